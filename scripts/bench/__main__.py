@@ -41,7 +41,7 @@ def parse_arguments() -> argparse.Namespace:
                                      epilog="cases: " + " ".join(case.name for case in CASES))
     parser.add_argument("cases", nargs="*", type=matching, metavar="CASE",
                         help="a case, or a part of the names, such as ovs or forward/62 "
-                             "(all but rail, which is slow)")
+                             "(all but rail and training, which are slow)")
     parser.add_argument("--repeats", type=positive(int), default=5, metavar="N",
                         help="samples of each case (5)")
     parser.add_argument("--seconds", type=positive(float), default=3, metavar="S",

@@ -63,6 +63,10 @@ SIMULATION = (
     "  2 MB each, sprayed."
 )
 RAIL = "rail: a simulation of 16,384 GPUs on rails with 512 MiB buffers; each writes 1 MB."
+TRAINING = (
+    "training: how long weir sim takes over one step on rails, on two threads, and its peak\n"
+    "  memory. 8b is 8 billion parameters on 64 GPUs, and 70b is 70 billion on 512."
+)
 SHARDS = (
     "shards: one port on one worker, and with nic.queues = 2 on two. stream is of 78-byte frames\n"
     "  into net_null. transport is RC WRITEs with DCQCN on 64 QPs and a PMTU of 256, between two\n"
@@ -193,6 +197,13 @@ CASES = [
                                    ("memory", simulating.memory, "bytes"))
     ),
     *(
+        Case(f"training/{model}/{name}", partial(figure, work=work, threads=2), unit, TRAINING,
+             is_slow=True)
+        for model, work in (("8b", simulating.STEP_8B), ("70b", simulating.STEP_70B))
+        for name, figure, unit in (("time", simulating.wall_s, "s"),
+                                   ("memory", simulating.memory, "bytes"))
+    ),
+    *(
         Case(f"shards/{name}/{count}", partial(measure, workers=workers), "pps", SHARDS)
         for name, measure in (("stream", sharding.stream), ("transport", sharding.transport),
                               ("receive", sharding.receive))
@@ -245,6 +256,8 @@ TARGETS = [
       for lab in ("leaf-spine", "fat-tree")),
     Target("rail/2-threads", 4, over=BEFORE),
     Target("rail/memory", 1e9, bound="at_most"),
+    Target("training/8b/time", 60, bound="at_most"),
+    Target("training/8b/memory", 1e9, bound="at_most"),
     *(Target(f"shards/{name}/two", ratio, over=f"shards/{name}/one")
       for name, ratio in (("stream", 1.8), ("transport", 1.7), ("receive", 1.5))),
     Target("incast/weir", 90e9),

@@ -109,6 +109,8 @@ def show(value: Optional[float], unit: str) -> str:
     scale, name = SHOWN_UNITS[unit]
     if value is None:
         return "none"
+    if unit == "s" and value >= 1:
+        scale, name = 1, "s"
     return f"{value / scale:.{3 if unit == 'pps' and value < scale else 2}f} {name}"
 
 
