@@ -117,6 +117,7 @@ def test_auto_bundles_a_fabrics_parallel_links(sim, weir):
     ("switches.a.ports.p1.mac=02:00:00:00:00:09", "give that the mac"),
     ("switches.a.lags.po0.min_links=5", "at most the 4 ports"),
     ('switches.a.lags.po0.ports=["p0","p9"]', 'no port "p9"'),
+    ('switches.a.lags.po0.ports=["p0","p1","p2","p2"]', "p2 is named twice"),
     ('switches.a.lags.po1={ports=["p3"];}', "already a member of po0"),
     ('switches.a.lags.e0={ports=["e1"];}', "has this name too"),
     ("switches.a.lags=7", "a group of LAGs"),
@@ -147,3 +148,10 @@ def test_check_follows_an_event_on_the_lag_of_a_bridge(weir, tmp_path):
                                *(f"--set=switches.{name}.mode=bridge"
                                  for name in ("leaf0", "leaf1", "leaf2", "leaf3", "spine0")),
                                code=0).stdout
+
+
+def test_lacp_shows_a_member_without_a_link_as_down(sim):
+    cut = {"cut": {"kind": "link-down", "link": "a.p1", "at": "1ms"}}
+    ports = sim(lab(), stream(events=cut), "defaults.lacp={}").json["nodes"]["a"]["ports"]
+    assert [ports[port]["lacp"]["state"] for port in MEMBERS] == ["up", "down", "up", "up"]
+    assert ports["p1"]["lacp"]["reason"] == "its link is down"

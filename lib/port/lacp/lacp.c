@@ -211,7 +211,10 @@ struct weir_lacp_status weir_lacp_status(const struct weir_port *port)
 		return (struct weir_lacp_status){0};
 
 	const struct weir_lacp_member *member = &agent_of(shim)->member;
+	/* The LAG leaves such a member at once, without waiting for LACP's timeout. */
+	const bool is_down = port->fault.down || port->fault.shut || port->fault.no_carrier;
+	const char *reason = is_down ? "its link is down" : member->reason;
 
-	return (struct weir_lacp_status){true, member->actor, member->partner, member->reason,
+	return (struct weir_lacp_status){true, member->actor, member->partner, reason,
 					 member->changed_ps};
 }

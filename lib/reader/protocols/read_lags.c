@@ -41,6 +41,15 @@ const struct weir_setting *weir_lag_naming(const struct weir_setting *node, cons
 	return NULL;
 }
 
+static bool is_listed_earlier(const struct weir_setting *members, const struct weir_setting *member)
+{
+	WEIR_FOR_EACH_SETTING(other, members) {
+		if (strcmp(other->text, member->text) == 0)
+			return other != member;
+	}
+	return false;
+}
+
 static int check_members(const struct weir_setting *node, const struct weir_setting *lag,
 			 struct weir_error *err)
 {
@@ -63,6 +72,8 @@ static int check_members(const struct weir_setting *node, const struct weir_sett
 		if (first != lag)
 			return WEIR_REFUSE(member, err, "%s is already a member of %s",
 					   member->text, first->name);
+		if (is_listed_earlier(members, member))
+			return WEIR_REFUSE(member, err, "%s is named twice", member->text);
 		if (address != NULL)
 			return WEIR_REFUSE(address, err, "%s is a member of %s; give that the %s",
 					   member->text, lag->name, address->name);
