@@ -242,6 +242,10 @@ static struct weir_trace_end send_from(struct tracer *t, uint32_t from)
 
 	if (node->host.ip.version != to->host.ip.version)
 		return (struct weir_trace_end){WEIR_OTHER_IP_VERSION, from};
+	if (weir_overlay_lacks_tunnel(t->lab, node, to))
+		return (struct weir_trace_end){
+			WEIR_NO_ROUTE,
+			t->lab->ports[weir_overlay_access_port(t->lab, node->first_port)].node};
 	if (t->lab->ports[node->first_port].tenant != 0 && weir_routed_tenant(t->lab, node) == NULL)
 		return bridge_from(t, node->first_port);
 	if (weir_ip_same_subnet(&node->host.ip, &to->host.ip, node->host.prefix_bits))

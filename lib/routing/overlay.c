@@ -152,6 +152,18 @@ uint32_t weir_overlay_access_port(const struct weir_lab *lab, uint32_t host_port
 								    : WEIR_NO_PORT;
 }
 
+bool weir_overlay_lacks_tunnel(const struct weir_lab *lab, const struct weir_node_spec *from,
+			       const struct weir_node_spec *to)
+{
+	const uint32_t near = weir_overlay_access_port(lab, from->first_port);
+	const uint32_t far = weir_overlay_access_port(lab, to->first_port);
+
+	return near != WEIR_NO_PORT && far != WEIR_NO_PORT &&
+	       lab->ports[near].node != lab->ports[far].node &&
+	       !lab->nodes[lab->ports[near].node].sw.auto_routes &&
+	       !weir_port_tenant(lab, near)->is_open;
+}
+
 const struct weir_tenant_spec *weir_routed_tenant(const struct weir_lab *lab,
 						  const struct weir_node_spec *host)
 {

@@ -24,6 +24,10 @@ void weir_overlay_add_routes(const struct weir_lab *lab, struct weir_routes *con
  */
 uint32_t weir_overlay_access_port(const struct weir_lab *lab, uint32_t host_port);
 
+/* Whether two hosts of a tenant are on different VTEPs, and the first can have no tunnel. */
+bool weir_overlay_lacks_tunnel(const struct weir_lab *lab, const struct weir_node_spec *from,
+			       const struct weir_node_spec *to);
+
 /* The layer 3 tenant that a host is in, or NULL. */
 const struct weir_tenant_spec *weir_routed_tenant(const struct weir_lab *lab,
 						  const struct weir_node_spec *host);

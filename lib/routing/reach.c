@@ -104,7 +104,8 @@ bool weir_lab_reaches(const struct weir_lab *lab, uint32_t from_node, uint32_t t
 	bool direct = weir_ip_same_subnet(&from->host.ip, &to->host.ip, from->host.prefix_bits);
 
 	if (from->host.ip.version != to->host.ip.version ||
-	    (!direct && from->host.gateway.version == 0))
+	    (!direct && from->host.gateway.version == 0) ||
+	    weir_overlay_lacks_tunnel(lab, from, to))
 		return false;
 	/* What lies beyond a device is unknown, unless a router of the lab comes first. */
 	if (direct)

@@ -232,3 +232,13 @@ def test_check_and_ctl_show_what_lies_behind_each_vtep(weir, tmp_path):
     assert rows[lab["hosts"]["h2"]["mac"]] == ("blue", None, "p2")
     assert len(running.table("vxlan", "leaf0")) == len(rows)
     assert running.stop()["totals"]["drops"] == 0
+
+
+@layers
+def test_a_vtep_without_tunnels_reaches_no_other(weir, sim, layer):
+    """It does have a route to them in the underlay."""
+    overrides = ["switches.leaf0.auto_routes=false",
+                 'switches.leaf0.routes=({to="default"; via="p4";})']
+    assert "cannot reach" in sim(LAB, stream(layer), *overrides, code=2).stderr
+    checked = weir("check", LAB, *(f"--set={override}" for override in overrides), code=0)
+    assert "leaf0 has no route" in checked.stdout + checked.stderr
