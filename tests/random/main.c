@@ -36,6 +36,18 @@ static void show(const struct scenario *scenario)
 	fflush(stdout);
 }
 
+/* Virtual time stops BFD when the senders have, so a stream's last frames may meet less of it. */
+static bool has_streams_beside_bfd(const struct weir_spec *spec)
+{
+	bool has_streams = false, has_bfd = false;
+
+	for (uint32_t i = 0; i < spec->profile.job_count; i++)
+		has_streams |= spec->profile.jobs[i].pattern == WEIR_PATTERN_STREAM;
+	for (uint32_t i = 0; i < spec->lab.port_count; i++)
+		has_bfd |= spec->lab.ports[i].bfd.enabled;
+	return has_streams && has_bfd;
+}
+
 /* One worker in lockstep must give each job exactly the figures of virtual time. */
 static int compare_with_virtual(const struct scenario *scenario, const struct outcome *polled,
 				struct weir_error *err)
@@ -44,7 +56,7 @@ static int compare_with_virtual(const struct scenario *scenario, const struct ou
 
 	/* Live, routes follow BFD and LACP only when the main thread next looks. */
 	if (!scenario->lockstep || scenario->workers > 1 || polled->cut_short ||
-	    polled->unfinished || polled->lost_liveness)
+	    polled->unfinished || polled->lost_liveness || has_streams_beside_bfd(&scenario->spec))
 		return 0;
 
 	int rc = run_virtual(scenario, &simulated, err);
