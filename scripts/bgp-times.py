@@ -67,8 +67,9 @@ def lose_spine(rig: Any, weir: Any, folder: pathlib.Path, _: int) -> str:
     spines.set_silent(1, True)
     times = seconds_until(weir=lambda: ours() == {"down"}, frr=lambda: theirs() == {"down"})
     time.sleep(1)
+    lost = tests.lost_frames(running.stop())
     return (f"a silent spine, with BFD at 3 x 300 ms: down in weir after {times['weir']:.2f} s, "
-            f"and in FRR after {times['frr']:.2f} s; {tests.lost_frames(running.stop())} frames lost")
+            f"and in FRR after {times['frr']:.2f} s; {lost} frames lost")
 
 
 def main() -> None:

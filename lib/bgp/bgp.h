@@ -36,8 +36,8 @@ struct weir_bgp_options {
 };
 
 /* The specs outlive it. Call weir_bgp_close() even if this fails. */
-int weir_bgp_open(struct weir_bgp **bgp, const struct weir_bgp_spec *const *specs, uint32_t count,
-		  const struct weir_bgp_options *options, struct weir_error *err);
+int weir_bgp_open(struct weir_bgp **opened, const struct weir_bgp_spec *const *specs,
+		  uint32_t count, const struct weir_bgp_options *options, struct weir_error *err);
 /* Once it is detached, or the ports have been destroyed. Accepts NULL. */
 void weir_bgp_close(struct weir_bgp *bgp);
 

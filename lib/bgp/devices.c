@@ -115,7 +115,7 @@ int weir_speaker_make_devices(struct weir_speaker *speaker, struct weir_error *e
 {
 	const struct weir_lab *lab = speaker->bgp->options.lab;
 	const struct weir_bgp_spec *spec = speaker->spec;
-	g_autofree int *vrfs = g_new0(int, lab->tenant_count + 1);
+	int vrfs[WEIR_MAX_TENANTS + 1] = {0};
 	int rc = weir_kernel_raise(WEIR_LOOPBACK_INDEX, (struct weir_device_settings){0}, err);
 
 	if (rc == 0 && (speaker->netlink = weir_kernel_open_netlink()) == NULL)

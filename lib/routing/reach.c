@@ -42,12 +42,15 @@ static bool is_on(const struct weir_lab *lab, uint32_t router, const struct weir
 	return false;
 }
 
-/* Whether the router has a BGP neighbour that may be outside the lab, and may announce anything. */
-static bool may_learn_any_route(const struct weir_lab *lab, const struct weir_bgp_spec *bgp)
+/* Whether BGP may give the router routes that the lab has not computed, as from outside the lab. */
+static bool may_learn_any_route(const struct weir_lab *lab, const struct weir_node_spec *router)
 {
+	const struct weir_bgp_spec *bgp = router->bgp;
+
 	for (uint32_t i = 0; bgp != NULL && i < bgp->neighbour_count; i++) {
-		if (weir_port_segment(lab, bgp->interfaces[bgp->neighbours[i].interface].port)
-			    ->open)
+		const uint32_t port = bgp->interfaces[bgp->neighbours[i].interface].port;
+
+		if (!router->sw.auto_routes || weir_port_segment(lab, port)->open)
 			return true;
 	}
 	return false;
@@ -76,7 +79,7 @@ static bool is_routed(const struct weir_lab *lab, const struct weir_node_spec *f
 		const struct weir_routes *routes = &node->sw.routes;
 
 		if (is_on(lab, router, weir_port_segment(lab, to->first_port)) ||
-		    may_learn_any_route(lab, node->bgp))
+		    may_learn_any_route(lab, node))
 			return true;
 
 		const struct weir_route *route = weir_routes_find(routes, address);

@@ -150,8 +150,9 @@ class Guest:
         self._jobs.mkdir()
 
         share = "local,security_model=none,multidevs=remap"
+        # On a busy machine, Linux would find its timer too slow at boot, and panic.
         line = ["console=ttyS0", "quiet", "panic=-1", "mitigations=off", "cryptomgr.notests",
-                f"folder={folder}", f"lifetime_s={lifetime_s}", *kernel]
+                "no_timer_check", f"folder={folder}", f"lifetime_s={lifetime_s}", *kernel]
         args = [QEMU, "-accel", accelerator(), "-cpu", "max", "-m", memory_mb, "-smp", cpus,
                 "-nodefaults", "-display", "none", "-no-reboot",
                 "-kernel", f"{image()}/kernel", "-initrd", f"{image()}/initramfs",

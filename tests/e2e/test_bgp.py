@@ -131,6 +131,27 @@ def test_a_generated_fabric_converges_before_its_jobs(rig, weir, tmp_path, overr
     assert result["totals"]["drops"] == 0
 
 
+def test_a_session_on_a_lag_lasts_as_long_as_one_member(rig, weir, tmp_path):
+    write(tmp_path, """format = 1; defaults = { speed = "100M"; mode = "router"; bgp = {}; };
+        switches = {
+          a = { lags = { po = { ports = ["p1", "p2"]; }; };
+                ports = { p0 = { link = "h0"; }; p1 = { link = "b.p1"; };
+                          p2 = { link = "b.p2"; }; }; };
+          b = { lags = { po = { ports = ["p1", "p2"]; }; };
+                ports = { p0 = { link = "h1"; }; p1 = {}; p2 = {}; }; }; };
+        hosts = { h0 = {}; h1 = { ip = "198.18.1.2/24"; }; };""")
+    rig.start_frr()
+    running = rig.start(weir, tmp_path, "serve", "lab.cfg", "--with-switch")
+    wait_until(lambda: next_hops(running, "a", H1))
+    running.ctl("link", "down", "a.p1")
+    running.wait_for_more("a.p2", "punted_frames")
+    assert speaker(running, "a")["sessions"][0]["flaps"] == 0 and next_hops(running, "a", H1)
+    running.ctl("link", "down", "a.p2")
+    wait_until(lambda: speaker(running, "a")["routes"] == 0, timeout=100)
+    running.ctl("link", "up", "a.p2")
+    wait_until(lambda: next_hops(running, "a", H1))
+
+
 def test_a_host_announces_to_a_switch_in_another_process(rig, weir, tmp_path):
     write(tmp_path, PAIR)
     rig.start_frr()
