@@ -1,15 +1,20 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """EVPN type-5 routes from FRR, between weir's VTEP and Linux's, and between weir's own."""
 
+import json
+import shlex
 import socket
 
 import frr_support
-from conftest import PATIENCE_S
-from frr_support import advertising, speaker, unnumbered_peers
+import guests as guest_support
+import pytest
+from conftest import BINARY, PATIENCE_S
+from frr_support import PATIENT, SCRIPT, advertising, speaker, unnumbered_peers
 from jobs_support import profile_of
-from live_support import wait_until
+from live_support import SMALL, port_of, wait_until
 from namespaces import veth
 
+guests = guest_support.guests
 rig = frr_support.rig
 
 # h0 and the Linux machine at `west` are behind weir's VTEP, and h1 is behind Linux's.
@@ -99,3 +104,29 @@ def test_ping_and_roce_cross_by_type_5_routes(rig, weir, tmp_path):
     before = running.port("leaf.west")["encapsulated_frames"]
     west.socket(socket.AF_INET, socket.SOCK_DGRAM).sendto(b"", ("192.168.2.2", 9))
     wait_until(lambda: running.port("leaf.west")["encapsulated_frames"] > before)
+
+
+# Without auto_routes, the tunnels can only be EVPN's. Both tenants have the same addresses.
+TWO_TENANTS = """format = 1;
+fabric = { topology = "leaf-spine"; leaves = 2; spines = 1; hosts_per_leaf = 2; };
+defaults = { speed = "10M"; bgp = {}; vxlan = { tenants = {
+  red = { vni = 5001; hosts = "h0,h2"; }; blue = { vni = 5002; hosts = "h1,h3"; }; }; }; };
+switches = { leaf0 = { auto_routes = false; }; leaf1 = { auto_routes = false; }; };
+hosts = { h0 = { ip = "192.168.0.2/24"; }; h1 = { ip = "192.168.0.2/24"; };
+          h2 = { ip = "192.168.1.2/24"; }; h3 = { ip = "192.168.1.2/24"; }; };
+"""
+
+
+@pytest.mark.rig
+def test_each_tenant_has_a_vrf(rig, guests):
+    """In a guest, since not every kernel has VRF devices."""
+    guest = guests.boot(memory_mb=1024, modules=["tun", "bridge", "vxlan", "vrf"])
+    (guest.folder / "lab.cfg").write_text(TWO_TENANTS)
+    (guest.folder / "profile.cfg").write_text(
+        profile_of(red=write("h0", "h2", "10KB"), blue=write("h3", "h1", "10KB")))
+    guest.start(f"exec {SCRIPT}")
+    guest.run(shlex.join([str(BINARY), "run", "lab.cfg", "profile.cfg", *SMALL, *PATIENT,
+                          "--slowdown", "10", "--json", "result.json"]))
+    result = json.loads((guest.folder / "result.json").read_text())
+    assert [job["delivered_bytes"] for job in result["jobs"].values()] == [10000] * 2
+    assert port_of(result, "leaf1.p2")["decapsulated_frames"] >= 10
