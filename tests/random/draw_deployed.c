@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Two tiers of switches, with any of LAGs, LACP, BFD, unnumbered links and tenants. */
+#include "base/assert.h"
 #include "draw.h"
 #include "wire/vxlan.h"
 
@@ -118,6 +119,8 @@ static void draw_switch(struct pen *pen, const struct tiers *t, unsigned int own
 
 static void draw_host(struct pen *pen, const struct tiers *t, unsigned int host)
 {
+	WEIR_ASSERT(t->leaves > 0);
+
 	const unsigned int leaf = host % t->leaves;
 
 	SAY(pen, "  h%u = {", host);
