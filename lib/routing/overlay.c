@@ -52,7 +52,7 @@ static gboolean are_equal_prefixes(const void *a, const void *b)
 static void add_given(const struct weir_routes *given, uint16_t tenant, GHashTable *taken,
 		      struct weir_routes *routes)
 {
-	g_autofree uint32_t *indexes = g_new0(uint32_t, given->tunnel_count + 1);
+	uint32_t *indexes = g_new0(uint32_t, given->tunnel_count + 1);
 
 	for (uint32_t i = 0; i < given->tunnel_count; i++) {
 		if (given->tunnels[i].tenant == tenant)
@@ -65,6 +65,7 @@ static void add_given(const struct weir_routes *given, uint16_t tenant, GHashTab
 		    g_hash_table_add(taken, &route->prefix))
 			weir_routes_add_overlay(routes, route->prefix, indexes[route->tunnel]);
 	}
+	g_free(indexes);
 }
 
 /* Adds what leads from one VTEP to the others' ports of a tenant. */

@@ -173,7 +173,7 @@ static struct scene scenes[] = {
 	{BRIDGES_WITH_LAG(""), BOTH_WAYS, .ports = {"s0.p0", "s0.p1", "s0.p2"}},
 	{BRIDGES_WITH_LAG("balance = { mode = \"spray\"; }; lacp = { enabled = true; };"),
 	 BOTH_WAYS, .ports = {"s0.p0", "s0.p1", "s0.p2"}},
-	{TENANTS("3", "2", ""),
+	{TENANTS("3", "2", "mtu = 400;"),
 	 ACROSS_TUNNELS,
 	 {"leaf0.p0", "leaf0.p2", "leaf0.p3", "leaf0.p4"},
 	 .add_frames = add_pings_and_solicitations},
