@@ -8,6 +8,7 @@
 
 #include "console.h"
 #include "driver.h"
+#include "os/memory.h"
 #include "outputs.h"
 #include "qualify/harness/fabric.h"
 #include "qualify/switch/roce.h"
@@ -17,6 +18,11 @@
 
 #define DEFAULT_CAPTURE_FOLDER "weir-captures"
 #define MAX_REQUIRED 64
+#define DEFAULT_LARGEST_BYTES 16000000
+#define LEAST_LARGEST_BYTES 4096
+#define MOST_LARGEST_BYTES (UINT64_C(16) << 30)
+#define DEFAULT_ITERATIONS 10
+#define MOST_ITERATIONS 10000
 
 /* The values of the options that only this command takes. */
 static struct {
@@ -27,7 +33,9 @@ static struct {
 	const char *keep;
 	const char *traffic;
 	const char *link_command;
-} given;
+	uint64_t largest_bytes;
+	uint64_t iterations;
+} given = {.largest_bytes = DEFAULT_LARGEST_BYTES, .iterations = DEFAULT_ITERATIONS};
 
 static int parse_require(const struct weir_argument *argument, struct weir_error *err)
 {
@@ -35,6 +43,21 @@ static int parse_require(const struct weir_argument *argument, struct weir_error
 		return WEIR_FAIL(err, EINVAL, "give it once, with commas between the names");
 	given.require = argument->text;
 	return 0;
+}
+
+static int parse_largest(const struct weir_argument *argument, struct weir_error *err)
+{
+	const int rc = weir_option_size(argument, err);
+
+	if (rc == 0 &&
+	    (given.largest_bytes < LEAST_LARGEST_BYTES || given.largest_bytes > MOST_LARGEST_BYTES))
+		return WEIR_FAIL(err, EINVAL, "it must be from 4KiB to 16GiB");
+	return rc;
+}
+
+static int parse_iterations(const struct weir_argument *argument, struct weir_error *err)
+{
+	return weir_option_whole_number(argument, 2, MOST_ITERATIONS, err);
 }
 
 static void put_word(const char *option, const char *word, FILE *out)
@@ -69,6 +92,9 @@ static char *repeat_command(const struct weir_options *options)
 		given.with_switch ? " --with-switch" : "", options->run.seed);
 	if (options->run.slowdown != 1)
 		fprintf(out, " --slowdown %.17g", options->run.slowdown);
+	if (given.largest_bytes != DEFAULT_LARGEST_BYTES || given.iterations != DEFAULT_ITERATIONS)
+		fprintf(out, " --largest %" PRIu64 "B --iterations %" PRIu64, given.largest_bytes,
+			given.iterations);
 	put_word(" --lcores", options->run.lcores, out);
 	put_word(" --link-socket", options->run.link_socket, out);
 	put_word(" --frr", options->run.frr_folder, out);
@@ -174,6 +200,7 @@ static int qualify(const struct weir_options *options, const struct weir_spec *s
 		.name_count = options->operand_count - 1,
 		.required = required,
 		.traffic = given.traffic,
+		.scale = {given.largest_bytes, (unsigned int)given.iterations},
 		.link_command = given.link_command,
 		.link_command_timeout_s = weir_seconds(options->hooks.timeout_ps),
 		.capture_folder = given.keep != NULL ? given.keep : DEFAULT_CAPTURE_FOLDER,
@@ -270,6 +297,8 @@ static int run(const struct weir_options *options, struct weir_error *err)
 
 	if (status < 0)
 		return status;
+	if (given.sim)
+		weir_map_large_tables();
 	if (!given.sim && !given.with_switch) {
 		status = qualify(options, &spec, NULL, err);
 	} else if ((status = load_actual(&actual, source, options, err)) == 0) {
@@ -306,6 +335,10 @@ static const struct weir_option option_table[] = {
 		    "makes the NICs send; run again whenever it ends"),
 	WEIR_OPTION("link-command", "COMMAND", weir_option_text, given.link_command,
 		    "takes a fabric's link down or up, for the test of failover"),
+	WEIR_OPTION("largest", "SIZE", parse_largest, given.largest_bytes,
+		    "collective of the group training (default 16MB)"),
+	WEIR_OPTION("iterations", "N", parse_iterations, given.iterations,
+		    "of each collective in the group training (default 10)"),
 	WEIR_END_OF_OPTIONS,
 };
 

@@ -1,11 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* weir sim: the whole lab, in virtual time. */
-#include <malloc.h>
 
 #include "driver.h"
+#include "os/memory.h"
 #include "os/thread_pool.h"
 
-#define MMAP_THRESHOLD_BYTES (128 << 10)
 #define MAX_THREADS 1024
 
 static int parse_threads(const struct weir_argument *argument, struct weir_error *err)
@@ -15,11 +14,7 @@ static int parse_threads(const struct weir_argument *argument, struct weir_error
 
 static int run(const struct weir_options *options, struct weir_error *err)
 {
-	/*
-	 * A switch's large tables are mostly never touched, and take no memory if they are mapped
-	 * afresh. Left to itself, malloc raises this threshold, and then clears them on its heap.
-	 */
-	mallopt(M_MMAP_THRESHOLD, MMAP_THRESHOLD_BYTES);
+	weir_map_large_tables();
 
 	const unsigned int threads = (unsigned int)options->threads ?: weir_usable_cpus();
 	const struct weir_run_mode mode = {

@@ -71,6 +71,7 @@ layers = [
   'qualify/harness',
   'qualify/switch',
   'qualify/fabric',
+  'qualify/training',
   'qualify/nic',
   'qualify',
   'qualify/probe',

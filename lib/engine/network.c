@@ -289,6 +289,7 @@ int weir_network_create(struct weir_network *network, const struct weir_spec *sp
 		.workload = network->run.workload,
 		.workers = options->workers,
 		.live = options->hosts.live,
+		.is_unused = run->unwatched,
 		.recent_interval_ps =
 			run->serves_metrics ? (uint64_t)(RECENT_INTERVAL_PS / run->slowdown) : 0,
 	};

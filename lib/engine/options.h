@@ -66,7 +66,7 @@ struct weir_run_options {
 	const char *timeline_path; /* see report/perfetto.h; or NULL */
 	const volatile sig_atomic_t *stop; /* ends the run early once set; may be NULL */
 	struct weir_run_observer observer;
-	bool unwatched; /* ignore the lab's `watch`, and live, take no time series */
+	bool unwatched; /* ignore the lab's `watch`, and take no time series */
 	/* Another lab with the same ports, from which to build the switches; or NULL. */
 	const struct weir_lab *actual;
 	const struct weir_traces *traces; /* or NULL */

@@ -4,6 +4,7 @@
 #include <glob.h>
 #include <inttypes.h>
 #include <limits.h>
+#include <malloc.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/param.h>
@@ -132,4 +133,11 @@ int weir_memory_check_huge(uint64_t bytes, struct weir_error *err)
 		" MiB are free; reserve them with: sudo weir-setup-nic --huge-pages %" PRIu64
 		"G" WEIR_SETUP_NIC_NOTE,
 		WEIR_DIV_CEIL(bytes, MIB), room / MIB, WEIR_DIV_CEIL(bytes, 1024 * MIB));
+}
+
+void weir_map_large_tables(void)
+{
+	const int threshold_bytes = 128 << 10;
+
+	mallopt(M_MMAP_THRESHOLD, threshold_bytes);
 }

@@ -14,7 +14,6 @@
 #include "qualify/harness/nic_limits.h"
 #include "qualify/harness/preflight.h"
 #include "qualify/nic/nic_tester.h"
-#include "spec/direct.h"
 #include "text/json_text.h"
 
 struct suite {
@@ -42,9 +41,6 @@ static const char *mismatch(const struct weir_tester_setup *tester, const struct
 		return "it tests a switch, and the lab has `nics_under_test`";
 	if (tester->fabric == NULL && test->coverage == WEIR_COVERS_FABRIC)
 		return "it tests a fabric, and the lab has one switch";
-	if (test->coverage == WEIR_COVERS_FABRIC && tester->lab->direct != NULL &&
-	    tester->lab->direct->routing == WEIR_ROUTING_VALIANT)
-		return "it follows minimal routes, and the lab's routing is Valiant's";
 	if (tester->fabric != NULL && (test->needs & WEIR_NEEDS_ONE_SWITCH) != 0)
 		return "it tests a switch by itself, and the lab has several";
 	return NULL;
@@ -53,7 +49,7 @@ static const char *mismatch(const struct weir_tester_setup *tester, const struct
 /* Whether "all" includes the test. In a fabric, it leaves out those that take each port in turn. */
 static bool suits(const struct weir_tester_setup *tester, const struct weir_test *test)
 {
-	return mismatch(tester, test) == NULL &&
+	return mismatch(tester, test) == NULL && !test->is_benchmark &&
 	       (tester->fabric == NULL || test->fabric_ports != 0 ||
 		test->coverage == WEIR_COVERS_FABRIC ||
 		test->coverage == WEIR_COVERS_PORTS_AT_ONCE);
@@ -126,6 +122,9 @@ static unsigned int priorities_for(struct weir_case *c, const struct weir_test *
 		priorities &= -priorities;
 	if (mismatch(tester, test) != NULL)
 		weir_case_skip(c, "%s", mismatch(tester, test));
+	else if (test->coverage == WEIR_COVERS_FABRIC && tester->fabric->takes_detours)
+		weir_case_skip(c, "flows take random detours, so the edge cannot know their links: "
+				  "test with fabric.routing = \"minimal\"");
 	else if (lacks_counters(tester, test))
 		weir_case_skip(c,
 			       "it reads the device's own counters, which needs --dut %s=ADDRESS",
@@ -377,6 +376,7 @@ static int set_up(struct suite *s, const struct weir_spec *spec, struct weir_err
 		.live = options->testbed.live,
 		.slowdown = options->testbed.live ? options->testbed.run->slowdown : 1,
 		.device = options->device,
+		.scale = options->scale,
 		.link_command = options->link_command,
 		.link_command_timeout_s = options->link_command_timeout_s,
 		.stop = options->testbed.run->stop,

@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "qualify/harness/testbed.h"
+#include "qualify/harness/tester.h"
 
 struct weir_dut;
 
@@ -22,6 +22,7 @@ struct weir_qualify_options {
 	const char *traffic; /* a shell command that makes NICs send, or NULL */
 	const char *link_command; /* one that takes a fabric's link down or up, or NULL */
 	double link_command_timeout_s;
+	struct weir_benchmark_scale scale;
 	const char *capture_folder; /* made when a test first fails; or NULL to keep none */
 	const char *command; /* the command line that, with a test's name, repeats it; or NULL */
 	const char *command_ending; /* what follows the test's name in it, or NULL */

@@ -1,8 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The readable forms of the list of tests, and of their result. */
-#include "report/text/summary.h"
+#include <glib.h>
+
 #include "qualify/catalogue.h"
 #include "qualify/qualify.h"
+#include "report/text/summary.h"
 #include "result/value.h"
 #include "text/escape.h"
 #include "text/name_list.h"
@@ -94,6 +96,32 @@ static void write_remarks(const char *name, const json_t *test, FILE *out)
 	}
 }
 
+/* A benchmark's results have the same keys in every row, which are the table's titles. */
+static void write_report(const char *name, const json_t *report, FILE *out)
+{
+	const json_t *rows = json_object_get(report, "results");
+	g_autoptr(GPtrArray) titles = g_ptr_array_new_with_free_func(g_free);
+	char text[WEIR_QUANTITY_BYTES];
+	const char *key;
+	json_t *value;
+
+	json_object_foreach(json_array_get(rows, 0), key, value)
+		g_ptr_array_add(titles, g_strconcat(">", key, NULL));
+	if (titles->len == 0)
+		return;
+
+	struct weir_table table = {.titles = (const char *const *)titles->pdata,
+				   .column_count = titles->len};
+
+	for (size_t i = 0; i < json_array_size(rows); i++) {
+		json_object_foreach(json_array_get(rows, i), key, value)
+			weir_table_add(&table, "%s", weir_result_format(key, value, text));
+	}
+	fprintf(out, "\n%s\n", name);
+	weir_table_finish(&table, out);
+	write_sentences(name, json_object_get(report, "anomalies"), out);
+}
+
 /* The most ports that a test covered, and then each test that ran on other ports than those. */
 static void write_coverage(json_t *tests, FILE *out)
 {
@@ -133,6 +161,8 @@ void weir_qualify_summary(json_t *result, FILE *out)
 	weir_table_finish(&table, out);
 	json_object_foreach(json_object_get(result, "tests"), name, test)
 		write_remarks(name, test, out);
+	json_object_foreach(json_object_get(result, "tests"), name, test)
+		write_report(name, json_object_get(test, "report"), out);
 	fputc('\n', out);
 	write_coverage(json_object_get(result, "tests"), out);
 	fprintf(out, "Clock    %s\n", weir_result_text(result, "clock"));

@@ -351,7 +351,10 @@ bool weir_sim_advance(struct weir_sim *sim, uint64_t until_ps, uint64_t max_even
 		if (events >= max_events)
 			return true;
 		if (unlikely(next_ps >= sim->sample_ps))
-			sim->sample_ps = weir_series_sample(&sim->network.run.series, 0, next_ps);
+			sim->sample_ps =
+				sim->network.options->unwatched
+					? WEIR_NEVER
+					: weir_series_sample(&sim->network.run.series, 0, next_ps);
 
 		uint64_t last_ps = RTE_MIN(until_ps, RTE_MAX(next_ps, sim->sample_ps - 1));
 

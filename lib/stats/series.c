@@ -85,7 +85,7 @@ int weir_series_init(struct weir_series *series, const struct weir_lab *lab,
 	*series = (struct weir_series){
 		.lab = lab,
 		.workload = options->workload,
-		.capacity = MAX_INTERVALS,
+		.capacity = options->is_unused ? MIN_INTERVALS : MAX_INTERVALS,
 		.worker_count = options->workers,
 		.parts = weir_alloc_lines(options->workers, sizeof(*series->parts)),
 	};

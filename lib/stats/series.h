@@ -52,6 +52,7 @@ struct weir_series_options {
 	const struct weir_workload *workload; /* or NULL */
 	unsigned int workers;
 	bool live;
+	bool is_unused; /* nobody will sample it, so it gets the least room */
 	uint64_t recent_interval_ps; /* 0 keeps no recent past */
 };
 

@@ -180,6 +180,12 @@ void weir_workload_detach(struct weir_workload *workload, unsigned int worker, u
 	weir_timeline_undo(workload->timeline, worker, now_ps);
 }
 
+void weir_workload_undo_events(struct weir_workload *workload, uint64_t now_ps)
+{
+	for (unsigned int w = 0; w < workload->options.worker_count; w++)
+		weir_timeline_undo(workload->timeline, w, now_ps);
+}
+
 void weir_worker_set_timer(struct weir_workload_worker *worker, struct weir_timers *timers,
 			   struct weir_timer *timer, uint64_t due_ps)
 {

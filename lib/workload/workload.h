@@ -74,6 +74,8 @@ const char *weir_workload_why_undivided(const struct weir_lab *lab,
 void weir_workload_attach(struct weir_workload *workload, unsigned int worker, uint64_t now_ps);
 /* Once it has stopped: takes the flow ends from the hosts, and undoes the profile's events. */
 void weir_workload_detach(struct weir_workload *workload, unsigned int worker, uint64_t now_ps);
+/* While no worker runs: puts links and routes back as they were, for switches that outlive it. */
+void weir_workload_undo_events(struct weir_workload *workload, uint64_t now_ps);
 /*
  * Ends one job that is running. A stream, a replay or a storm finishes, as if its duration had been
  * this long. A job of messages is left unfinished.

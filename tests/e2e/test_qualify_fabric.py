@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """weir qualify on several switches: a sound fabric passes, and each fault is put in its place."""
 import pytest
+from conftest import BINARY, ROOT
 
 CLASSES = {
     "bulk": {"priority": 0},
@@ -188,3 +189,42 @@ def test_tenants_that_are_one_fail_isolation(qualify):
 def test_a_tunnel_that_makes_one_class_of_all_fails_its_tenants(qualify):
     result = qualify(tenants(), "fabric-tenants", faults=["defaults.vxlan.dscp=26"], code=1).json
     assert "a lossy stream" in result["tests"]["fabric-tenants"]["reasons"][0]
+
+
+def test_virtual_channels_are_not_taken_for_classes(qualify):
+    result = qualify(ROOT / "config/torus.cfg", "pfc-others-flow", "fabric-pfc-spread",
+                     overrides=["fabric.shape=[3,3]", "fabric.hosts_per_router=2",
+                                "fabric.routing=minimal", "defaults.buffer.size=8MiB"], code=0).json
+    assert with_verdict(result, "pass") == {"pfc-others-flow", "fabric-pfc-spread"}
+
+
+LIVE = ["--set=fabric.leaves=2", "--set=fabric.hosts_per_leaf=1", "--set=fabric.spines=2",
+        "--set=defaults.speed=1G", "--set=defaults.buffer.size=2MiB", "--set=defaults.failover=5ms"]
+
+
+def test_links_of_our_own_come_back_after_each_live_trial(weir):
+    outcome = weir("qualify", ROOT / "config/leaf-spine.cfg", *LIVE, "--with-switch",
+                   "fabric-failover", "--json", "-")
+    assert outcome.code in (0, 3), outcome.test["reasons"]
+    assert outcome.code == 3 or outcome.test["measured"]["links"] == 4
+
+
+def test_the_users_command_takes_external_links_down(weir, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("link")
+    lab = [ROOT / "config/leaf-spine.cfg", *LIVE, "--link-socket", folder / "link"]
+    weir.start("switch", *lab, "--socket", folder / "ctl").wait_for("forwarding")
+    test = weir("qualify", *lab, "fabric-failover", "--json", "-", code=1).test
+    assert test["verdict"] == "skip" and "--link-command" in test["reasons"][0]
+
+    # The command fails at the second link, which ends the run with the first link's figures.
+    command = (f'echo $WEIR_SWITCH.$WEIR_PORT $WEIR_LINK >> {folder}/log; '
+               f'[ $WEIR_PORT = p1 ] || exit 7; '
+               f'{BINARY} ctl --socket {folder}/ctl link $WEIR_LINK $WEIR_SWITCH.$WEIR_PORT')
+    # The switch is another process, whose stalls the tester cannot see, so it is allowed long.
+    outcome = weir("qualify", *lab, "--set=defaults.failover=100ms", "fabric-failover",
+                   "--link-command", command, "--json", "-")
+    assert (folder / "log").read_text().startswith("leaf0.p1 down\nleaf0.p1 up\n")
+    if outcome.code != 3:
+        assert outcome.code == 2
+        assert "--link-command, to take leaf0.p2 up: exited with status 7" in outcome.stderr
+        assert outcome.test["measured"]["lost_frames"] > 0

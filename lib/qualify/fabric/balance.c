@@ -140,7 +140,7 @@ static void count_path(GHashTable *tallies, const struct weir_lab *lab,
 		if (group == NULL || link->port != weir_port_interface(lab, link->port))
 			continue;
 		if (tally == NULL)
-			g_hash_table_insert(tallies, (void *)(uintptr_t)group,
+			g_hash_table_insert(tallies, weir_as_key(group),
 					    tally = g_new0(struct tally, 1));
 		tally->node = node;
 		tally->has_unseen |= differ[link->hop] || path->stray_hop != 0;

@@ -197,7 +197,7 @@ int weir_fabric_test_bfd_congestion(struct weir_case *c)
 	double all_frames = 0, credit_frames = 0;
 	struct stress stress = {0};
 	struct weir_blame blame;
-	g_autofree unsigned int *misses = g_new0(unsigned int, lab->node_count);
+	g_autofree unsigned int *misses = WEIR_SCRATCH(unsigned int, lab->node_count);
 
 	if (is_skipped(c))
 		return 0;

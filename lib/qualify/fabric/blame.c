@@ -89,7 +89,7 @@ static int by_size(const void *left, const void *right)
 /* Leaves few failures that explain all: two that have a suspect in common are taken to be one. */
 static void explain(struct weir_blame *blame)
 {
-	g_autofree bool *kept = g_new(bool, blame->lab->port_count);
+	g_autofree bool *kept = WEIR_SCRATCH(bool, blame->lab->port_count);
 
 	for (uint32_t port = 0; port < blame->lab->port_count; port++)
 		kept[port] = blame->standings[port] != WEIR_LINK_CLEARED;
@@ -140,7 +140,7 @@ static void mark(const struct weir_blame *blame, const struct failure *failure, 
 
 static void report_vague(struct weir_blame *blame, const struct failure *failure)
 {
-	g_autofree bool *marks = g_new0(bool, blame->lab->port_count);
+	g_autofree bool *marks = WEIR_SCRATCH(bool, blame->lab->port_count);
 
 	mark(blame, failure, marks);
 
@@ -175,7 +175,7 @@ static void report_placed(struct weir_blame *blame, const struct failure *failur
 
 static void report(struct weir_blame *blame)
 {
-	g_autofree bool *placed = g_new0(bool, blame->lab->port_count);
+	g_autofree bool *placed = WEIR_SCRATCH(bool, blame->lab->port_count);
 	const json_t *reasons = json_object_get(blame->c->test, "reasons");
 
 	for (unsigned int i = 0; i < blame->failures->len; i++) {
@@ -197,9 +197,9 @@ static void report(struct weir_blame *blame)
 static void list_ports(struct weir_blame *blame)
 {
 	const struct weir_lab *lab = blame->lab;
-	g_autofree bool *failed = g_new0(bool, lab->port_count);
-	g_autofree bool *covered = g_new0(bool, lab->port_count);
-	g_autofree bool *skipped = g_new0(bool, lab->port_count);
+	g_autofree bool *failed = WEIR_SCRATCH(bool, lab->port_count);
+	g_autofree bool *covered = WEIR_SCRATCH(bool, lab->port_count);
+	g_autofree bool *skipped = WEIR_SCRATCH(bool, lab->port_count);
 	json_t *test = blame->c->test;
 
 	for (unsigned int i = 0; i < blame->failures->len; i++)
@@ -271,7 +271,7 @@ static int try_path(struct search *search, const struct weir_fabric_path *path)
 	unsigned int attempts = 0;
 	int rc;
 
-	g_hash_table_add(search->tried, (void *)(uintptr_t)path);
+	g_hash_table_add(search->tried, weir_as_key(path));
 	do {
 		seen = (struct weir_observation){.port = WEIR_NO_PORT};
 		rc = search->test(blame->c, path, &seen, search->context);

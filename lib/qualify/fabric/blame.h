@@ -55,3 +55,9 @@ static inline unsigned int weir_fabric_attempts(const struct weir_case *c)
 {
 	return c->tester->live ? 3 : 1;
 }
+
+/* GLib's tables do not change their keys, but take them without const. */
+static inline void *weir_as_key(const void *pointer)
+{
+	return (void *)(uintptr_t)pointer; /* NOLINT(performance-no-int-to-ptr) */
+}

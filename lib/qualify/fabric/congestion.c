@@ -47,7 +47,7 @@ static bool plan_overload(struct weir_congestion *congestion, const struct weir_
 {
 	const struct weir_lab *lab = c->tester->lab;
 	const GPtrArray *paths = c->tester->fabric->paths->by_port[congestion->port];
-	g_autofree double *loads_bps = g_new0(double, lab->port_count);
+	g_autofree double *loads_bps = WEIR_SCRATCH(double, lab->port_count);
 	const double speed_bps = (double)congestion->speed_bps;
 	double wanted_bps = overload * speed_bps;
 
@@ -192,7 +192,7 @@ uint64_t weir_congestion_room_frames(const struct weir_congestion *congestion,
 {
 	const uint32_t node = lab->ports[congestion->port].node;
 	const struct weir_buffer_spec *buffer = &lab->nodes[node].sw.buffer;
-	g_autofree double *rates_bps = g_new0(double, lab->port_count);
+	g_autofree double *rates_bps = WEIR_SCRATCH(double, lab->port_count);
 	double bytes = (double)weir_threshold_bytes(lab, congestion->port, priority, 1);
 
 	if (weir_port_classes(lab, congestion->port)[priority].lossless)

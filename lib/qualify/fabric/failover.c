@@ -20,6 +20,9 @@
 #define LIVE_MOST_PS (30 * WEIR_S)
 #define COMMAND_LEAD_PS (300 * WEIR_MS)
 #define COMMAND_FIRST_PS (500 * WEIR_MS)
+/* A session that is down sends once a second. */
+#define SESSION_RETURN_PS (1500 * WEIR_MS)
+#define OWN_STALLS 50
 #define MOST_REASONS 8
 
 /* Probes along one path over the link. */
@@ -38,6 +41,7 @@ struct cut {
 	struct crossing crossings[2];
 	bool by_command;
 	uint64_t gap_ps; /* between probes */
+	uint64_t stall_ps; /* the longest for which the tester lost its CPU */
 };
 
 struct failover {
@@ -119,7 +123,7 @@ static struct crossing find_crossing(const struct failover *failover, uint32_t p
 static void read_outage(struct crossing *crossing, uint64_t gap_ps, uint64_t calm_ps)
 {
 	const struct weir_stream_trace *trace = crossing->stream->trace;
-	g_autofree bool *arrived = g_new0(bool, trace->capacity);
+	g_autofree bool *arrived = WEIR_SCRATCH(bool, trace->capacity);
 	uint32_t first = 0, end = trace->sent_count;
 
 	for (uint32_t i = 0; i < trace->arrival_count; i++)
@@ -132,6 +136,22 @@ static void read_outage(struct crossing *crossing, uint64_t gap_ps, uint64_t cal
 	crossing->outage_ps =
 		first < end ? trace->sent_ps[end - 1] - trace->sent_ps[first] + gap_ps : 0;
 	crossing->is_over = first == end || (trace->sent_count - end) * gap_ps >= calm_ps;
+}
+
+/* Live, weir's switches run only during trials. BFD and the routes need one to take a link back. */
+static int let_recover(struct weir_case *c, const struct cut *cut, uint64_t allowed_ps)
+{
+	const struct weir_port_spec *port = &c->tester->lab->ports[cut->port];
+	const struct weir_fabric_path *path = cut->crossings[0].path ?: cut->crossings[1].path;
+	struct weir_fabric_trial t;
+
+	if (!c->tester->live || cut->by_command || !(port->bfd.enabled || port->lacp.enabled))
+		return 0;
+	weir_fabric_trial_init(&t, c);
+	weir_fabric_make_probes(
+		&t, weir_fabric_trial_add_path(&t, path, (struct weir_trial_stream){0}),
+		PROBES_PER_OUTAGE, (SESSION_RETURN_PS + allowed_ps) / PROBES_PER_OUTAGE);
+	return weir_case_run(&t.c, &t.trial);
 }
 
 /* Returns through *is_over whether the trial was long enough. */
@@ -174,6 +194,7 @@ static int run_cut(struct failover *failover, struct cut *cut, uint64_t allowed_
 							     weir_seconds(COMMAND_LEAD_PS), &done_s)
 			       : weir_case_run(&t.c, &t.trial);
 
+	cut->stall_ps = t.trial.longest_gap_ps;
 	*is_over = done_s / tester->slowdown < weir_seconds(lead_ps + after_ps - allowed_ps);
 	for (unsigned int i = 0; rc == 0 && i < 2; i++) {
 		if (cut->crossings[i].path == NULL)
@@ -181,7 +202,7 @@ static int run_cut(struct failover *failover, struct cut *cut, uint64_t allowed_
 		read_outage(&cut->crossings[i], cut->gap_ps, after_ps / FIRST_LENGTH / 2);
 		*is_over &= cut->crossings[i].is_over;
 	}
-	return rc;
+	return rc ?: let_recover(c, cut, allowed_ps);
 }
 
 static uint64_t slack_ps(const struct weir_tester_setup *tester, uint64_t allowed_ps)
@@ -196,6 +217,24 @@ static bool is_slow(const struct weir_tester_setup *tester, const struct cut *cu
 	return crossing->path != NULL &&
 	       crossing->outage_ps >
 		       crossing->allowed_ps + slack_ps(tester, crossing->allowed_ps) + cut->gap_ps;
+}
+
+/*
+ * Whether the tester's stalls could account for an outage. They also hold up weir's own switches,
+ * whose BFD counts little of each stall, and so times out later.
+ */
+static bool is_in_doubt(const struct weir_tester_setup *tester, const struct cut *cut)
+{
+	const uint64_t doubt_ps = (cut->by_command ? 2 : OWN_STALLS) * cut->stall_ps;
+
+	for (unsigned int i = 0; i < 2; i++) {
+		struct crossing least = cut->crossings[i];
+
+		least.outage_ps = weir_time_before(least.outage_ps, doubt_ps);
+		if (is_slow(tester, cut, &least))
+			return false;
+	}
+	return true;
 }
 
 static int measure(struct failover *failover, struct cut *cut)
@@ -311,6 +350,18 @@ static int test_link(struct failover *failover, uint32_t port)
 		is_slow(tester, &cut, &cut.crossings[1])));
 	if (rc != 0)
 		return rc;
+	if ((is_slow(tester, &cut, &cut.crossings[0]) ||
+	     is_slow(tester, &cut, &cut.crossings[1])) &&
+	    is_in_doubt(tester, &cut))
+		return WEIR_FAIL(
+			c->err, EAGAIN,
+			"the tester lost its CPU for %s, which may have lengthened an outage",
+			WEIR_SHOW_TIME(weir_seconds(cut.stall_ps)));
+	if (cut.by_command && cut.crossings[0].lost_frames + cut.crossings[1].lost_frames == 0)
+		weir_case_note(c,
+			       "%s: no frame was lost, so its flows had moved first, or "
+			       "--link-command did not take it down",
+			       weir_port_name(c, port));
 	failover->links++;
 	judge(failover, &cut, &cut.crossings[0], port);
 	judge(failover, &cut, &cut.crossings[1], peer);
@@ -334,8 +385,8 @@ static void record(const struct failover *failover)
 static int fail_each_link(struct weir_case *c, enum weir_event_kind kind)
 {
 	const struct weir_lab *lab = c->tester->lab;
-	g_autofree bool *is_named = g_new0(bool, lab->node_count);
-	g_autofree bool *slow = g_new0(bool, lab->port_count);
+	g_autofree bool *is_named = WEIR_SCRATCH(bool, lab->node_count);
+	g_autofree bool *slow = WEIR_SCRATCH(bool, lab->port_count);
 	struct failover failover = {.kind = kind, .is_named = is_named, .is_slow = slow};
 	const bool is_silent = kind == WEIR_EVENT_LINK_SILENT;
 	int rc = weir_blame_begin(

@@ -23,7 +23,7 @@ bool weir_path_is_lossless(const struct weir_lab *lab, const struct weir_fabric_
 static uint64_t room_frames(const struct weir_lab *lab, const struct weir_fabric_path *path,
 			    unsigned int priority, uint32_t frame_bytes, bool with_headroom)
 {
-	g_autofree unsigned int *ingresses = g_new0(unsigned int, lab->node_count);
+	g_autofree unsigned int *ingresses = WEIR_SCRATCH(unsigned int, lab->node_count);
 	uint64_t frames = 0;
 
 	WEIR_FOR_EACH_LINK(link, path->links)

@@ -172,7 +172,9 @@ static int test_port(struct marking *marking, uint32_t port)
 	const struct weir_lab *lab = c->tester->lab;
 	struct burst burst = {.ecn = &weir_port_classes(lab, port)[c->priority].ecn};
 
-	if (!burst.ecn->enabled)
+	/* Flows that meet in different virtual channels have a queue each. */
+	if (!burst.ecn->enabled ||
+	    (lab->classes[c->priority].channels != 0 && weir_port_is_inner(lab, port)))
 		return 0;
 
 	int rc = weir_congestion_find(&burst.congestion, c, port, marking->filter, marking->misses);
@@ -190,7 +192,7 @@ static int test_port(struct marking *marking, uint32_t port)
 int weir_marking_run(struct weir_case *c, weir_path_filter_fn *filter)
 {
 	const struct weir_lab *lab = c->tester->lab;
-	g_autofree unsigned int *misses = g_new0(unsigned int, lab->node_count);
+	g_autofree unsigned int *misses = WEIR_SCRATCH(unsigned int, lab->node_count);
 	struct marking marking = {.filter = filter, .misses = misses};
 	int rc = weir_blame_begin(
 		&marking.blame, c,

@@ -101,7 +101,7 @@ static bool plan(struct load *load, struct weir_case *c, const struct bundle *bu
 {
 	const struct weir_lab *lab = c->tester->lab;
 	const GPtrArray *paths = c->tester->fabric->paths->by_port[bundle->ports[0]];
-	g_autofree double *loads_bps = g_new0(double, lab->port_count);
+	g_autofree double *loads_bps = WEIR_SCRATCH(double, lab->port_count);
 
 	weir_fabric_trial_init(&load->t, c);
 	load->t.trial.check_spoiled = weir_fabric_fell_short;
@@ -216,7 +216,7 @@ static void find_bundle(const struct members *members, uint32_t port, struct bun
 
 int weir_fabric_test_members(struct weir_case *c)
 {
-	g_autofree bool *is_done = g_new0(bool, c->tester->lab->port_count);
+	g_autofree bool *is_done = WEIR_SCRATCH(bool, c->tester->lab->port_count);
 	struct members members = {.is_done = is_done};
 	unsigned int bundles = 0;
 	struct bundle bundle;

@@ -14,7 +14,7 @@
 #define MOST_ROUNDS 16
 #define LEAST_FLOWS 128
 #define MOST_FLOWS 2048
-#define FLOWS_PER_LINK 8
+#define FLOWS_PER_LINK 16
 /* Only a load shows how flows are spread over links that no trace tells apart. That takes many. */
 #define FLOWS_PER_MEMBER 128
 #define UNTRACED_FLOWS 1024
@@ -57,8 +57,9 @@ static uint32_t flows_for(const struct weir_lab *lab, const GArray *links, bool 
 	WEIR_FOR_EACH_LINK(link, links) {
 		const bool in_lag = is_traced && lab->ports[link->port].lag != 0;
 
+		widths[link->hop]++;
 		flows = MAX(flows,
-			    ++widths[link->hop] * (in_lag ? FLOWS_PER_MEMBER : FLOWS_PER_LINK));
+			    widths[link->hop] * (in_lag ? FLOWS_PER_MEMBER : FLOWS_PER_LINK));
 	}
 	return MIN(flows, MOST_FLOWS);
 }
@@ -158,8 +159,8 @@ static void choose_within(struct choice *choice, const struct edge *edge)
 
 static GArray *choose_pairs(const struct weir_tester_setup *tester)
 {
-	g_autofree struct edge *edges = g_new(struct edge, tester->port_count);
-	g_autofree uint32_t *uses = g_new(uint32_t, tester->lab->port_count);
+	g_autofree struct edge *edges = WEIR_SCRATCH(struct edge, tester->port_count);
+	g_autofree uint32_t *uses = WEIR_SCRATCH(uint32_t, tester->lab->port_count);
 	struct choice choice = {tester, g_array_new(false, false, sizeof(struct weir_traced_pair)),
 				uses, 0};
 	unsigned int count = 0;
@@ -267,7 +268,7 @@ int weir_paths_find(struct weir_case *c)
 
 	g_autoptr(GArray) pairs = choose_pairs(tester);
 	struct weir_paths *paths = new_paths(tester->lab);
-	const int rc = weir_traceroute(c, pairs, &paths->probes, &paths->answers);
+	const int rc = weir_traceroute(c, pairs, paths);
 
 	for (unsigned int i = 0; i < pairs->len; i++) {
 		struct weir_traced_pair *pair = &g_array_index(pairs, struct weir_traced_pair, i);

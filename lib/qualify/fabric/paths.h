@@ -54,5 +54,5 @@ static inline bool weir_path_is_local(const struct weir_fabric_path *path)
 uint64_t weir_path_slowest_bps(const struct weir_lab *lab, const struct weir_fabric_path *path);
 
 #define WEIR_FOR_EACH_LINK(link, links) \
-	for (const struct weir_route_link *link = (const void *)(links)->data; \
+	for (const struct weir_route_link *(link) = (const void *)(links)->data; \
 	     (links)->len > 0 && (link) < weir_route_link_at(links, 0) + (links)->len; (link)++)

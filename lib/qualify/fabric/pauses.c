@@ -60,7 +60,7 @@ static int spread_along(struct weir_case *c, const struct weir_fabric_path *path
 	struct spread *spread = context;
 	struct weir_path_fill fill;
 
-	for (unsigned int factor = 1; !seen->is_tested; factor *= 2) {
+	for (unsigned int factor = 1; factor == 1 || !seen->is_tested; factor *= 2) {
 		if (factor * FIRST_FILL > MOST_FILL ||
 		    !weir_path_fill_plan(&fill, c, path, factor * FIRST_FILL, 0))
 			return 0;

@@ -20,8 +20,7 @@ struct batch {
 	struct weir_case *c;
 	struct weir_traced_pair *pairs[MOST_PAIRS];
 	unsigned int count;
-	uint64_t *probes;
-	uint64_t *answers;
+	struct weir_paths *paths; /* only for its counts */
 };
 
 struct answer {
@@ -96,7 +95,7 @@ static void read_answers(const struct batch *batch, struct weir_traced_pair *pai
 			    (flow->answered >> hop & 1) != 0)
 				continue;
 			flow->answered |= 1U << hop;
-			++*batch->answers;
+			++batch->paths->answers;
 			place_answer(batch->c->tester->lab, pair, hop, &answer.router, flow);
 		}
 	}
@@ -115,7 +114,7 @@ static int probe(const struct batch *batch, uint32_t hop, uint32_t first)
 	const uint64_t gap_ps =
 		MAX(GAP_PS, tester->live ? (uint64_t)((double)LIVE_GAP_PS / tester->slowdown) : 0);
 	uint16_t ports[MOST_PAIRS][MOST_PROBES];
-	struct weir_traced_pair *probed[MOST_PAIRS];
+	struct weir_traced_pair *probed[MOST_PAIRS] = {0};
 	struct weir_fabric_trial t;
 
 	weir_fabric_trial_init(&t, batch->c);
@@ -145,7 +144,7 @@ static int probe(const struct batch *batch, uint32_t hop, uint32_t first)
 
 	const int rc = t.trial.stream_count > 0 ? weir_case_run(&t.c, &t.trial) : 0;
 
-	for (unsigned int i = 0; rc == 0 && i < t.trial.stream_count; i++)
+	for (unsigned int i = 0; rc == 0 && i < MOST_PAIRS && probed[i] != NULL; i++)
 		read_answers(batch, probed[i], hop, first,
 			     t.trial.ports[t.trial.streams[i].from].trace);
 	return rc;
@@ -161,12 +160,12 @@ static int trace_hop(const struct batch *batch, uint32_t hop)
 		const uint32_t flows =
 			has_hop(batch->pairs[i], hop) ? batch->pairs[i]->flow_count : 0;
 
-		*batch->probes += flows;
+		batch->paths->probes += flows;
 		most = MAX(most, flows);
 	}
 	/* It asks again only for as long as that brings more answers. */
-	for (int i = 0; rc == 0 && i < ATTEMPTS && before != *batch->answers; i++) {
-		before = *batch->answers;
+	for (int i = 0; rc == 0 && i < ATTEMPTS && before != batch->paths->answers; i++) {
+		before = batch->paths->answers;
 		for (uint32_t first = 0; rc == 0 && first < most; first += MOST_PROBES)
 			rc = probe(batch, hop, first);
 	}
@@ -192,9 +191,9 @@ static bool has_room(const struct batch *batch, const struct weir_traced_pair *p
 	return batch->count < MOST_PAIRS;
 }
 
-int weir_traceroute(struct weir_case *c, GArray *pairs, uint64_t *probes, uint64_t *answers)
+int weir_traceroute(struct weir_case *c, GArray *pairs, struct weir_paths *paths)
 {
-	struct batch batch = {.c = c, .probes = probes, .answers = answers};
+	struct batch batch = {.c = c, .paths = paths};
 	int rc = 0;
 
 	for (unsigned int i = 0; rc == 0 && i < pairs->len; i++) {

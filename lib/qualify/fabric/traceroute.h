@@ -21,5 +21,6 @@ struct weir_traced_pair {
 	struct weir_traced_flow *flows;
 };
 
-/* Traces an array of weir_traced_pair. It counts each flow's hop once, however often it asks. */
-int weir_traceroute(struct weir_case *c, GArray *pairs, uint64_t *probes, uint64_t *answers);
+/* Traces an array of weir_traced_pair. It counts each flow's hop once in `paths`, however often it
+ * asks. */
+int weir_traceroute(struct weir_case *c, GArray *pairs, struct weir_paths *paths);

@@ -3,6 +3,7 @@
 
 #include "base/rng.h"
 #include "routing/routes.h"
+#include "spec/direct.h"
 #include "spec/vxlan.h"
 
 /* The most that a frame grows on its way over a link between switches. */
@@ -145,12 +146,16 @@ void weir_fabric_describe(struct weir_tester_setup *tester)
 		.short_frames_bps = UINT64_MAX,
 		.mtu_bytes = UINT32_MAX,
 		.hold_limit_ps = WEIR_NEVER,
+		.takes_detours =
+			lab->direct != NULL && lab->direct->routing != WEIR_ROUTING_MINIMAL,
 		.states_latency = true,
 	};
+	fabric->reorders = fabric->takes_detours;
 	describe_switches(fabric, lab);
 	find_domains(fabric, tester);
 	qsort_r(tester->hosts, tester->port_count, sizeof(*tester->hosts), by_place, tester);
-	fabric->hops = most_hops(tester);
+	/* A detour is two minimal routes. */
+	fabric->hops = most_hops(tester) * (fabric->takes_detours ? 2 : 1);
 	fabric->crossing_ps = fabric->hops * describe_links(fabric, lab);
 }
 
@@ -184,7 +189,7 @@ uint64_t weir_fabric_latency_ps(const struct weir_tester_setup *tester, unsigned
 
 	g_autoptr(GArray) links =
 		weir_route_links(lab, weir_route_between(tester->hosts[from], tester->hosts[to]));
-	g_autofree uint64_t *reached_ps = g_new0(uint64_t, lab->node_count);
+	g_autofree uint64_t *reached_ps = WEIR_SCRATCH(uint64_t, lab->node_count);
 
 	for (unsigned int i = 0; i < links->len; i++) {
 		const uint32_t port = weir_route_link_at(links, i)->port;

@@ -19,6 +19,8 @@ struct weir_fabric {
 			       */
 	uint64_t hold_limit_ps; /* for how long no switch's watchdog minds a pause */
 	bool reorders; /* some switch moves flows from one path to another */
+	bool takes_detours; /* by Valiant's routing or UGAL, so the lab's routes do not give a
+			       flow's links */
 	bool states_latency; /* of every switch */
 	struct weir_paths *paths; /* what the tests have found of it, or NULL; they free it */
 };

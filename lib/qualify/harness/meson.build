@@ -11,6 +11,7 @@ sources += files(
   'rc_load.c',
   'roles.c',
   'route.c',
+  'scratch.c',
   'search.c',
   'stall.c',
   'test.c',

@@ -22,13 +22,19 @@ static uint64_t switches_of(const struct weir_tester_setup *tester)
 	return weir_tester_crosses_fabric(tester) ? tester->fabric->hops + 1 : 1;
 }
 
+uint64_t weir_rc_slowest_bps(const struct weir_tester_setup *tester)
+{
+	return RTE_MIN(weir_load_line_bps(tester, tester->port_count),
+		       weir_tester_crosses_fabric(tester) ? tester->fabric->speed_bps : UINT64_MAX);
+}
+
 /* An RC timeout so long that neither a full buffer nor a stall causes a retransmission. */
 static uint64_t timeout_ps(const struct weir_tester_setup *tester)
 {
 	return 20 * weir_load_span_ps(tester) +
 	       2 * switches_of(tester) *
 		       weir_bytes_to_ps(tester->dut->sw.buffer.size_bytes,
-					weir_load_line_bps(tester, tester->port_count));
+					weir_rc_slowest_bps(tester));
 }
 
 static uint64_t retransmitted_frames(const struct weir_rc_load *load)
@@ -40,12 +46,9 @@ static uint64_t retransmitted_frames(const struct weir_rc_load *load)
 	return frames;
 }
 
-/* Losses are not the DUT's fault if the tester may have obeyed its pauses too late. */
-static const char *overran_pause(const struct weir_tester_setup *tester,
-				 const struct weir_trial *trial)
+const char *weir_rc_overran_pause(const struct weir_tester_setup *tester,
+				  const struct weir_trial *trial)
 {
-	if (retransmitted_frames((const struct weir_rc_load *)trial) == 0)
-		return NULL;
 	for (unsigned int i = 0; i < tester->port_count; i++) {
 		if (weir_tester_capabilities(tester, i).obeys_late &&
 		    trial->ports[i].pause_count > 0)
@@ -55,18 +58,30 @@ static const char *overran_pause(const struct weir_tester_setup *tester,
 	return NULL;
 }
 
+static const char *overran_pause(const struct weir_tester_setup *tester,
+				 const struct weir_trial *trial)
+{
+	return retransmitted_frames((const struct weir_rc_load *)trial) > 0
+		       ? weir_rc_overran_pause(tester, trial)
+		       : NULL;
+}
+
+json_t *weir_rc_describe_transport(const struct weir_tester_setup *tester)
+{
+	const bool is_reordered = weir_tester_crosses_fabric(tester) && tester->fabric->reorders;
+
+	return json_pack("{s:i, s:o, s:b}", "pmtu", (int)weir_rc_pmtu_bytes(tester), "timeout",
+			 json_sprintf("%" PRIu64 "ns", timeout_ps(tester) / WEIR_NS),
+			 "out_of_order", is_reordered);
+}
+
 static json_t *describe_job(const struct weir_tester_setup *tester, const char *class,
 			    const struct weir_rc_job *job)
 {
-	json_t *senders = json_array();
-	json_t *transport =
-		json_pack("{s:i, s:o}", "pmtu", (int)weir_rc_pmtu_bytes(tester), "timeout",
-			  json_sprintf("%" PRIu64 "ns", timeout_ps(tester) / WEIR_NS));
+	json_t *senders = json_array(), *transport = weir_rc_describe_transport(tester);
 
 	for (unsigned int i = job->first; i < job->first + job->count; i++)
 		json_array_append_new(senders, json_sprintf("%s:0", weir_tester_name(tester, i)));
-	if (weir_tester_crosses_fabric(tester) && tester->fabric->reorders)
-		json_object_set_new(transport, "out_of_order", json_true());
 	if (job->describe_transport != NULL)
 		json_object_update_new(transport, job->describe_transport(tester));
 	return json_pack(
@@ -145,14 +160,20 @@ void weir_rc_watch(struct weir_rc_load *load, const struct weir_tester_setup *te
 		      });
 }
 
-bool weir_rc_tester_was_late(const struct weir_tester_setup *tester, const struct weir_trial *trial)
+bool weir_rc_tester_was_late_for(const struct weir_tester_setup *tester,
+				 const struct weir_trial *trial, uint64_t sending_ps)
 {
 	for (unsigned int i = 0; tester->live && i < tester->port_count; i++) {
 		if ((double)trial->ports[i].counters->late_ps >
-		    TOLERATED_LATENESS * (double)trial->jobs[0].elapsed_ps)
+		    TOLERATED_LATENESS * (double)sending_ps)
 			return true;
 	}
 	return false;
+}
+
+bool weir_rc_tester_was_late(const struct weir_tester_setup *tester, const struct weir_trial *trial)
+{
+	return weir_rc_tester_was_late_for(tester, trial, trial->jobs[0].elapsed_ps);
 }
 
 double weir_rc_goodput_bps(const struct weir_job_report *job)

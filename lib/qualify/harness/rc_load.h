@@ -25,6 +25,14 @@ struct weir_rc_load {
 
 void weir_rc_add(struct weir_rc_load *load, const struct weir_case *c, struct weir_rc_job job);
 
+/* A new object with the `transport` that every RC job of a test starts from. */
+json_t *weir_rc_describe_transport(const struct weir_tester_setup *tester);
+/* Of the ports, and of the links between their switches. */
+uint64_t weir_rc_slowest_bps(const struct weir_tester_setup *tester);
+/* For a trial that lost frames: how the tester may have obeyed a pause too late; or NULL. */
+const char *weir_rc_overran_pause(const struct weir_tester_setup *tester,
+				  const struct weir_trial *trial);
+
 /* The largest PMTU that all ports carry, and the share of the wire's time that is then payload. */
 uint32_t weir_rc_pmtu_bytes(const struct weir_tester_setup *tester);
 double weir_rc_efficiency(const struct weir_tester_setup *tester);
@@ -40,6 +48,9 @@ double weir_rc_goodput_bps(const struct weir_job_report *job);
 /* Whether the tester lost enough sending time to explain a low goodput. */
 bool weir_rc_tester_was_late(const struct weir_tester_setup *tester,
 			     const struct weir_trial *trial);
+/* The same for a trial whose jobs were sending for only this long. */
+bool weir_rc_tester_was_late_for(const struct weir_tester_setup *tester,
+				 const struct weir_trial *trial, uint64_t sending_ps);
 /* Whether a weir_rc_load's first job finished without loss, and came near its ceiling. */
 bool weir_rc_went_well(const struct weir_tester_setup *tester, const struct weir_trial *trial);
 /*

@@ -16,11 +16,20 @@ static bool is_within_reach(const struct weir_tester_setup *tester, const struct
 {
 	if (tester->fabric == NULL || weir_fabric_shares_edge(tester, tested, port))
 		return true;
-	return test->fabric_ports != 0 && weir_fabric_shares_domain(tester, tested, port) &&
-	       ((test->needs & WEIR_NEEDS_LOSSLESS) != 0 ? tester->fabric->speed_bps
-							 : tester->fabric->short_frames_bps) >=
-		       RTE_MAX(weir_tester_speed_bps(tester, tested),
-			       weir_tester_speed_bps(tester, port));
+	if (test->fabric_ports == 0 || !weir_fabric_shares_domain(tester, tested, port))
+		return false;
+
+	const struct weir_fabric *fabric = tester->fabric;
+	const uint64_t speed_bps =
+		RTE_MAX(weir_tester_speed_bps(tester, tested), weir_tester_speed_bps(tester, port));
+
+	if (test->is_benchmark)
+		return true;
+	/* In a dragonfly or a torus, several flows share links by design, and get less than line
+	 * rate. */
+	if ((test->needs & WEIR_NEEDS_LOSSLESS) != 0)
+		return tester->lab->direct == NULL && fabric->speed_bps >= speed_bps;
+	return !fabric->takes_detours && fabric->short_frames_bps >= speed_bps;
 }
 
 /* Why `port` can take no part in the case in which `tested` is under test; or NULL. */

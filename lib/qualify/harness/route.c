@@ -22,7 +22,7 @@ struct walk {
 
 uint32_t *weir_switch_distances(const struct weir_lab *lab, uint32_t node)
 {
-	g_autofree uint32_t *queue = g_new(uint32_t, lab->node_count);
+	g_autofree uint32_t *queue = WEIR_SCRATCH(uint32_t, lab->node_count);
 	uint32_t *distances = g_new(uint32_t, lab->node_count), count = 0;
 
 	memset(distances, 0xff, lab->node_count * sizeof(*distances));
@@ -55,6 +55,7 @@ const struct weir_hop_group *weir_route_next_hops(const struct weir_lab *lab, ui
 	return route != NULL ? &routes->groups[route->group] : NULL;
 }
 
+/* The walk is at most WEIR_MOST_HOPS deep. NOLINTBEGIN(misc-no-recursion) */
 static bool leads_there(struct walk *walk, uint32_t node, uint32_t hop);
 
 static bool take_link(struct walk *walk, uint32_t port, uint32_t hop, double weight)
@@ -125,6 +126,7 @@ static bool leads_there(struct walk *walk, uint32_t node, uint32_t hop)
 	walk->visits[node] = found ? LEADS_THERE : DEAD_END;
 	return found;
 }
+/* NOLINTEND(misc-no-recursion) */
 
 static int by_hop(const void *left, const void *right)
 {
@@ -137,8 +139,8 @@ static int by_hop(const void *left, const void *right)
 /* Each node divides what comes to it among its links, by their weights. */
 static void find_shares(const struct weir_lab *lab, GArray *links)
 {
-	g_autofree double *weights = g_new0(double, lab->node_count);
-	g_autofree double *inflows = g_new0(double, lab->node_count);
+	g_autofree double *weights = WEIR_SCRATCH(double, lab->node_count);
+	g_autofree double *inflows = WEIR_SCRATCH(double, lab->node_count);
 	struct weir_route_link *first = (struct weir_route_link *)(void *)links->data;
 
 	for (const struct weir_route_link *link = first; link < first + links->len; link++)

@@ -2,8 +2,7 @@
 /* The links by which the lab says that packets go from one host to another. */
 #pragma once
 
-#include <glib.h>
-
+#include "qualify/harness/scratch.h"
 #include "spec/lab.h"
 
 #define WEIR_UNREACHED UINT32_MAX

@@ -66,6 +66,7 @@ struct weir_test {
 	bool also_without_pfc; /* it has another procedure for a queue that no pause holds */
 	/* In a fabric, it runs end to end on up to this many ports. 0: within each edge switch. */
 	unsigned int fabric_ports;
+	bool is_benchmark; /* it runs only when named, and crosses a fabric however slow that is */
 };
 
 static inline bool weir_test_crosses_fabric(const struct weir_test *test,
@@ -99,6 +100,7 @@ extern const struct weir_test weir_rfc8239_tests[];
 extern const struct weir_test weir_roce_tests[];
 extern const struct weir_test weir_counters_tests[];
 extern const struct weir_test weir_fabric_tests[];
+extern const struct weir_test weir_training_tests[];
 extern const struct weir_test weir_nic_tests[];
 
 /* An empty entry for a case. */

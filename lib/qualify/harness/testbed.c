@@ -112,6 +112,8 @@ static int run_live(struct weir_testbed *testbed, struct weir_testbed_outcome *o
 	const double start_s = weir_wall_s();
 	const int rc = weir_runtime_run_to_end(&testbed->runtime, err);
 
+	if (live->spec->profile.event_count > 0)
+		weir_workload_undo_events(live->network.run.workload, weir_live_now_ps(live));
 	outcome->losses = weir_links_losses(live, before);
 	outcome->longest_gap_ps = live->plan.lockstep.on
 					  ? live->plan.lockstep.skew_ps

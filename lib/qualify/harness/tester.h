@@ -10,6 +10,12 @@
 #include "qualify/harness/testbed.h"
 #include "reader/loader.h"
 
+/* How large the benchmarks are. */
+struct weir_benchmark_scale {
+	uint64_t largest_bytes;
+	unsigned int iterations;
+};
+
 struct weir_tester_setup {
 	const struct weir_spec *spec;
 	const struct weir_lab *lab;
@@ -23,6 +29,7 @@ struct weir_tester_setup {
 	struct weir_dut *device; /* the DUT by gNMI, or NULL */
 	const char *link_command; /* the user's, which takes a link down or up; or NULL */
 	double link_command_timeout_s;
+	struct weir_benchmark_scale scale;
 	const volatile sig_atomic_t *stop;
 	uint64_t seed;
 	uint64_t trials; /* run so far; each gets another seed */
