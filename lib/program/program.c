@@ -18,6 +18,11 @@ uint32_t weir_program_add_communicator(struct weir_program *program,
 	return program->communicator_count - 1;
 }
 
+const char *weir_program_tag_name(const struct weir_job_spec *job)
+{
+	return job->pattern == WEIR_PATTERN_TRAINING ? "micro_batch" : "id";
+}
+
 static void free_communicator(struct weir_communicator *communicator)
 {
 	struct weir_job_spec *job = communicator->job;

@@ -142,6 +142,8 @@ struct weir_program {
 /* Copies a communicator, with its members and its group's name. Returns its number, from 0. */
 uint32_t weir_program_add_communicator(struct weir_program *program,
 				       const struct weir_communicator *communicator);
+/* What an operation's `tag` is called in the timeline and in errors. */
+const char *weir_program_tag_name(const struct weir_job_spec *job);
 /* Takes NULL. */
 void weir_program_free(struct weir_program *program);
 

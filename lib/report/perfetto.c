@@ -95,14 +95,12 @@ static void put_span(struct writer *w, const struct weir_span *span)
 
 	begin_event(w, weir_json_text("%s", span->name ?: default_name(w, span->track)), 'X',
 		    span->track);
-	g_string_append_printf(w->text,
-			       "\"ts\":%" PRIu64 ".%03" PRIu64 ",\"dur\":%" PRIu64 ".%03" PRIu64
-			       ",\"args\":{\"%s\":%" PRIu64,
-			       start_ns / 1000, start_ns % 1000, length_ns / 1000, length_ns % 1000,
-			       w->job->program == NULL			  ? "iteration"
-			       : w->job->pattern == WEIR_PATTERN_TRAINING ? "micro_batch"
-									  : "id",
-			       span->tag);
+	g_string_append_printf(
+		w->text,
+		"\"ts\":%" PRIu64 ".%03" PRIu64 ",\"dur\":%" PRIu64 ".%03" PRIu64
+		",\"args\":{\"%s\":%" PRIu64,
+		start_ns / 1000, start_ns % 1000, length_ns / 1000, length_ns % 1000,
+		w->job->program != NULL ? weir_program_tag_name(w->job) : "iteration", span->tag);
 	if (span->bytes > 0)
 		g_string_append_printf(w->text, ",\"bytes\":%" PRIu64, span->bytes);
 	g_string_append(w->text, "}}");

@@ -215,7 +215,7 @@ def test_a_live_step_takes_as_long_as_a_simulated_one(sim, run, workers):
 def test_a_step_that_is_cut_short_says_who_waited(sim):
     job = sim(star(2), training(pp=2, gpu_flops=1e6), options=("--duration", "1ms"),
               code=1).json["jobs"]["llm"]
-    assert "rank 1 was in receive activations (0), which rank 0 had not reached" in job["error"]
+    assert 'rank 1 was waiting for rank 0, in "receive activations" (micro_batch 0)' in job["error"]
     assert job["step_s"] is None
 
 

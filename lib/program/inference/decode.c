@@ -63,7 +63,7 @@ static bool hand_over(struct weir_replica *replica, G_GNUC_UNUSED uint64_t now_p
 		.kind = WEIR_OP_CALL,
 		.communicator =
 			*weir_route_of(replica->inference, request) + replica->place * shards,
-		.name = "awaiting a KV cache",
+		.name = "receive KV cache",
 		.tag = request,
 	};
 

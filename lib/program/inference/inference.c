@@ -39,6 +39,8 @@ static void list_requests(struct weir_replica *replica, enum weir_gpu_pool_kind 
 		if (plan->requests == NULL)
 			drawn.arrival_ps += draw_gap_ps(&rng, plan->typical.arrival_ps);
 	}
+	for (uint32_t i = 0; i < replica->request_count; i++)
+		replica->output_tokens += replica->requests[i].output_tokens;
 }
 
 static void open_experts(struct weir_replica *replica, enum weir_gpu_pool_kind pool)
@@ -98,7 +100,12 @@ static double fraction_done(const struct weir_program_rank *rank)
 {
 	const struct weir_replica *replica = rank->state;
 
-	return replica->request_count > 0 ? (double)replica->done / replica->request_count : 1;
+	if (replica->request_count == 0)
+		return 1;
+	/* A batch's requests may all finish together, so the rank that decodes counts tokens. */
+	if (replica->role == &weir_decode_role && replica->place == 0)
+		return (double)replica->figures->tokens / (double)replica->output_tokens;
+	return (double)replica->done / replica->request_count;
 }
 
 static void free_inference(struct weir_program *program)

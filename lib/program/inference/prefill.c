@@ -21,7 +21,7 @@ static void send_kv_cache(struct weir_replica *replica, uint32_t nth)
 					 .kind = WEIR_OP_CALL,
 					 .communicator = *weir_route_of(inference, request) + shard,
 					 .bytes = weir_even_split(bytes, inference->shards, shard),
-					 .name = "KV cache",
+					 .name = "send KV cache",
 					 .tag = request,
 				 });
 }

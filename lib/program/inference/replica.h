@@ -22,6 +22,7 @@ struct weir_replica {
 	uint32_t place; /* of this rank in the replica */
 	/* The replica's own requests. A prefill moves `arrival_ps` on to its own end. */
 	struct weir_request *requests;
+	uint64_t output_tokens; /* of them all */
 	uint32_t request_count;
 	uint32_t done; /* those with which this rank has nothing more to do */
 

@@ -120,7 +120,7 @@ enum weir_unfolded weir_replica_unfold(struct weir_program_rank *rank, uint64_t 
 	if (!experts->has_entered_barrier)
 		weir_program_add(rank, &(struct weir_op){.kind = WEIR_OP_CALL,
 							 .communicator = barrier_of(replica),
-							 .name = "awaiting the end"});
+							 .name = "final barrier"});
 	experts->has_entered_barrier = true;
 	return WEIR_UNFOLDED_FOR_NOW;
 }

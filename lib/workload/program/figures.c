@@ -61,11 +61,10 @@ void weir_program_explain(const struct weir_job *job, struct weir_error *failure
 
 	const struct weir_op *op = &member->first_call->op;
 
-	weir_error_set(failure,
-		       "%s; rank %u was in %s (%" PRIu64 "), which rank %u had not reached",
-		       cause.text, member->rank->view.index,
-		       op->name ?: weir_pattern_name(member->graph.job->pattern), op->tag,
-		       absent->rank->view.index);
+	weir_error_set(failure, "%s; rank %u was waiting for rank %u, in \"%s\" (%s %" PRIu64 ")",
+		       cause.text, member->rank->view.index, absent->rank->view.index,
+		       op->name ?: weir_pattern_name(member->graph.job->pattern),
+		       weir_program_tag_name(job->spec), op->tag);
 }
 
 void weir_program_export(const struct weir_job *job, FILE *out)
