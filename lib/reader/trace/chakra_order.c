@@ -36,8 +36,8 @@ struct weir_chakra_order {
 	GArray *needs;
 	struct chain {
 		uint64_t last; /* the number of its latest record */
-		uint64_t
-			needed_by; /* the latest node to depend on one of it, as `written` counts */
+		/* The latest node that depends on one of its nodes, as `written` counts. */
+		uint64_t needed_by;
 		unsigned int need; /* where that is in `needs` */
 	} chains[WEIR_CHAKRA_MAX_CHAINS];
 };
