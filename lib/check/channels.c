@@ -39,16 +39,24 @@ static unsigned int next_channel(const struct weir_direct_spec *fabric, uint32_t
 					state % WEIR_CHANNELS, &fabric->links[out]);
 }
 
-static void follow(struct walk *w, uint32_t state, uint32_t router, uint32_t target)
+/* A router's next hops towards a target, up to `*end`. */
+static const struct weir_next_hop *hops_to(const struct walk *w, uint32_t router, uint32_t target,
+					   const struct weir_next_hop **end)
 {
-	const struct weir_node_spec *node = &w->lab->nodes[router];
 	const struct weir_routes *routes = &w->routes[router];
 	const struct weir_hop_group *group =
-		&routes->groups[weir_first_target_group(&node->sw) + target];
+		&routes->groups[weir_first_target_group(&w->lab->nodes[router].sw) + target];
 
-	for (uint32_t i = 0; i < group->hop_count; i++) {
-		const struct weir_next_hop *hop = &routes->hops[group->first_hop + i];
-		const uint32_t out = node->first_port + hop->port;
+	*end = &routes->hops[group->first_hop] + group->hop_count;
+	return &routes->hops[group->first_hop];
+}
+
+static void follow(struct walk *w, uint32_t state, uint32_t router, uint32_t target)
+{
+	const struct weir_next_hop *end;
+
+	for (const struct weir_next_hop *hop = hops_to(w, router, target, &end); hop < end; hop++) {
+		const uint32_t out = w->lab->nodes[router].first_port + hop->port;
 
 		if (hop->live_weight == 0)
 			continue;
@@ -122,6 +130,49 @@ static void walk_all(struct walk *w)
 	}
 }
 
+/* How many routers the longest route to a target passes. `known` holds that by router, or 0. */
+static uint32_t routers_to(const struct walk *w, uint32_t router, uint32_t target, uint32_t *known)
+{
+	const struct weir_direct_link *links = &w->fabric->links[w->lab->nodes[router].first_port];
+	const struct weir_next_hop *end;
+
+	if (known[router] != 0)
+		return known[router];
+	known[router] = 1;
+	for (const struct weir_next_hop *hop = hops_to(w, router, target, &end); hop < end; hop++) {
+		const uint32_t beyond = hop->live_weight != 0
+						? routers_to(w, links[hop->port].far, target, known)
+						: 0;
+
+		known[router] = MAX(known[router], 1 + beyond);
+	}
+	return known[router];
+}
+
+/* In a torus, a detour joins any route to a router with any route from it. */
+static uint32_t longest_torus_path(const struct walk *w)
+{
+	const uint32_t count = w->fabric->router_count;
+	const bool detours = w->fabric->routing != WEIR_ROUTING_MINIMAL;
+	g_autofree uint32_t *known = g_new(uint32_t, count);
+	g_autofree uint32_t *to = g_new0(uint32_t, count);
+	g_autofree uint32_t *from = g_new0(uint32_t, count);
+	uint32_t longest = 0;
+
+	for (uint32_t target = 0; target < count; target++) {
+		memset(known, 0, count * sizeof(*known));
+		for (uint32_t router = 0; router < count; router++) {
+			const uint32_t routers = routers_to(w, router, target, known);
+
+			to[target] = MAX(to[target], routers);
+			from[router] = MAX(from[router], routers);
+		}
+	}
+	for (uint32_t router = 0; router < count; router++)
+		longest = MAX(longest, to[router] + (detours ? from[router] - 1 : 0));
+	return longest;
+}
+
 void weir_channel_turns_find(struct weir_channel_turns *found, const struct weir_lab *lab,
 			     const bool *down)
 {
@@ -130,13 +181,19 @@ void weir_channel_turns_find(struct weir_channel_turns *found, const struct weir
 	uint16_t *masks = g_new0(uint16_t, (size_t)2 * lab->port_count);
 	uint32_t *pending = g_new(uint32_t, states);
 
-	*found = (struct weir_channel_turns){lab, g_new0(struct weir_port_set, states)};
+	*found = (struct weir_channel_turns){.lab = lab,
+					     .turns = g_new0(struct weir_port_set, states)};
 	if (down != NULL)
 		weir_routes_compute(lab, down, routes);
 	for (uint32_t router = 0; down == NULL && router < lab->direct->router_count; router++)
 		routes[router] = lab->nodes[router].sw.routes;
-	walk_all(&(struct walk){lab, lab->direct, routes, found->turns, masks,
-				masks + lab->port_count, pending, 0});
+
+	struct walk walk = {
+		lab, lab->direct, routes, found->turns, masks, masks + lab->port_count, pending, 0};
+
+	walk_all(&walk);
+	if (down != NULL && lab->direct->topology == WEIR_TORUS)
+		found->longest_path = longest_torus_path(&walk);
 	for (uint32_t node = 0; down != NULL && node < lab->node_count; node++)
 		weir_routes_free(&routes[node]);
 	g_free(routes);

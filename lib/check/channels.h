@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Which buffers wait for which in a dragonfly or a torus, where each is of a link and a priority.
- */
+/* Which buffers wait for which in a dragonfly or a torus. A link has one for each priority. */
 #pragma once
 
 #include "check/dependencies.h"
@@ -9,6 +8,7 @@
 struct weir_channel_turns {
 	const struct weir_lab *lab;
 	struct weir_port_set *turns; /* by ingress port and channel */
+	uint32_t longest_path; /* in routers. Only for a torus with links down; otherwise 0 */
 };
 
 /* With the routes that hold while the links in `down` are gone. That may be NULL. */

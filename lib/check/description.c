@@ -189,19 +189,12 @@ static json_t *describe_bisection(const struct weir_lab *lab)
 			 (json_int_t)bisection.full_bps);
 }
 
-static json_t *describe_routing(const struct weir_lab *lab)
+static json_t *describe_routing(const struct weir_lab *lab, const struct weir_channel_turns *turns)
 {
-	struct weir_channel_turns turns;
-
-	weir_channel_turns_find(&turns, lab, NULL);
-
-	const unsigned int needed = weir_needed_priorities(&turns);
-
-	weir_channel_turns_free(&turns);
 	return json_pack("{s:s, s:s, s:i}", "topology",
 			 weir_direct_topology_names[lab->direct->topology], "algorithm",
 			 weir_direct_routing_names[lab->direct->routing], "needed_priorities",
-			 (int)needed);
+			 (int)weir_needed_priorities(turns));
 }
 
 static void add_tiers(json_t *rows, const struct weir_lab *lab, const uint32_t *tiers)
@@ -213,8 +206,7 @@ static void add_tiers(json_t *rows, const struct weir_lab *lab, const uint32_t *
 		int switches = 0;
 
 		for (uint32_t i = 0; i < lab->node_count; i++) {
-			/* The ratio says nothing of links that also carry other routers' traffic.
-			 */
+			/* A dragonfly or a torus has no uplinks, and so no such ratio. */
 			const double ratio = tiers[i] == tier && lab->direct == NULL
 						     ? weir_oversubscription(lab, tiers, i)
 						     : NAN;
@@ -259,11 +251,17 @@ static void add_lab(json_t *description, const struct weir_lab *lab, const uint3
 
 json_t *weir_describe(const struct weir_spec *spec)
 {
-	json_t *description = json_pack(
-		"{s:i, s:s, s:o, s:{}, s:o, s:o, s:{}, s:{}, s:{}, s:{}, s:{}}", "format", FORMAT,
-		"version", WEIR_VERSION, "size", describe_size(&spec->lab), "tiers", "bisection",
-		describe_bisection(&spec->lab), "warnings", weir_warnings_find(spec), "classes",
-		"switches", "hosts", "ports", "jobs");
+	struct weir_channel_turns turns = {0};
+
+	if (spec->lab.direct != NULL)
+		weir_channel_turns_find(&turns, &spec->lab, NULL);
+
+	json_t *description =
+		json_pack("{s:i, s:s, s:o, s:{}, s:o, s:o, s:{}, s:{}, s:{}, s:{}, s:{}}", "format",
+			  FORMAT, "version", WEIR_VERSION, "size", describe_size(&spec->lab),
+			  "tiers", "bisection", describe_bisection(&spec->lab), "warnings",
+			  weir_warnings_find_with_turns(spec, &turns), "classes", "switches",
+			  "hosts", "ports", "jobs");
 	uint32_t *tiers = weir_tiers_find(&spec->lab);
 
 	add_lab(description, &spec->lab, tiers);
@@ -271,7 +269,8 @@ json_t *weir_describe(const struct weir_spec *spec)
 	weir_describe_interfaces(description, &spec->lab);
 	weir_uplinks_add(description, &spec->lab);
 	if (spec->lab.direct != NULL)
-		json_object_set_new(description, "routing", describe_routing(&spec->lab));
+		json_object_set_new(description, "routing", describe_routing(&spec->lab, &turns));
+	weir_channel_turns_free(&turns);
 	for (uint32_t i = 0; i < spec->profile.job_count; i++)
 		json_object_set_new(json_object_get(description, "jobs"),
 				    spec->profile.jobs[i].name,

@@ -75,7 +75,7 @@ static void find_late_ecn(struct finding *f, uint32_t index)
 	const unsigned int senders =
 		node->port_count > 2 && node->sw.mode != WEIR_MODE_WIRE ? 2 : 1;
 
-	WEIR_FOR_EACH_BIT(p, weir_lab_lossless(lab)) {
+	WEIR_FOR_EACH_BIT(p, weir_lab_lossless(lab) & ~weir_further_channels(lab)) {
 		uint32_t in = node->first_port;
 		const uint64_t depth_bytes = pausing_depth_bytes(lab, node, p, senders, &in);
 

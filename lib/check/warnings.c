@@ -20,6 +20,7 @@ struct inspection {
 	json_t *warnings;
 	size_t standing; /* how many of them hold with every link up */
 	const struct weir_event_spec *event; /* or NULL */
+	const struct weir_channel_turns *turns; /* with every link up, or NULL if not known */
 };
 
 /* Takes over `text`. A warning that holds with every link up is not repeated for an event. */
@@ -123,15 +124,24 @@ static void warn_of_channels(struct inspection *in, const struct weir_channel_tu
 }
 
 /* In a dragonfly or a torus, each lossless class has cycles of its own. */
-static void inspect_channels(struct inspection *in, const bool *down)
+static void inspect_channels(struct inspection *in, const struct weir_channel_turns *turns)
+{
+	WEIR_FOR_EACH_BIT(p, weir_lab_lossless(in->lab) & ~weir_further_channels(in->lab))
+		warn_of_channels(in, turns, p);
+}
+
+/* The routes round a failure may need more channels, and may be too long for the TTL. */
+static void inspect_direct(struct inspection *in, const bool *down)
 {
 	struct weir_channel_turns turns;
 
 	weir_channel_turns_find(&turns, in->lab, down);
-	WEIR_FOR_EACH_BIT(p, weir_lab_lossless(in->lab)) {
-		if (!in->lab->classes[p].is_further_channel)
-			warn_of_channels(in, &turns, p);
-	}
+	if (turns.longest_path >= WEIR_DIRECT_TTL)
+		warn(in, "unreachable",
+		     g_strdup_printf("some traffic is lost, as a path passes %u routers, and a TTL "
+				     "of %d lasts for %d; use smaller rings",
+				     turns.longest_path, WEIR_DIRECT_TTL, WEIR_DIRECT_TTL - 1));
+	inspect_channels(in, &turns);
 	weir_channel_turns_free(&turns);
 }
 
@@ -148,8 +158,10 @@ static void inspect(struct inspection *in, const bool *down)
 		warn_of_loss(in, &trace);
 	if (trace.looping_hosts > 0)
 		warn_of_loop(in, &trace);
-	if (in->lab->direct != NULL)
-		inspect_channels(in, down);
+	if (in->lab->direct != NULL && (down != NULL || in->turns == NULL))
+		inspect_direct(in, down);
+	else if (in->lab->direct != NULL)
+		inspect_channels(in, in->turns);
 	else if (weir_lab_lossless(in->lab) != 0 &&
 		 (length = weir_dependencies_cycle(&graph, ports)) > 0)
 		warn_of_cycle(in, ports, length);
@@ -236,9 +248,10 @@ static void warn_of_port(struct inspection *in, const char *kind,
 		     g_strdup_printf("%s %s", weir_port_label(in->lab, port, label), fault));
 }
 
-json_t *weir_warnings_find(const struct weir_spec *spec)
+json_t *weir_warnings_find_with_turns(const struct weir_spec *spec,
+				      const struct weir_channel_turns *turns)
 {
-	struct inspection in = {.lab = &spec->lab, .warnings = json_array()};
+	struct inspection in = {.lab = &spec->lab, .warnings = json_array(), .turns = turns};
 
 	inspect(&in, NULL);
 	weir_lossless_warn(spec, in.warnings);
@@ -256,4 +269,9 @@ json_t *weir_warnings_find(const struct weir_spec *spec)
 	}
 	inspect_events(&in, spec);
 	return in.warnings;
+}
+
+json_t *weir_warnings_find(const struct weir_spec *spec)
+{
+	return weir_warnings_find_with_turns(spec, NULL);
 }

@@ -4,6 +4,7 @@
 
 #include <jansson.h>
 
+#include "check/channels.h"
 #include "spec/spec.h"
 
 /*
@@ -11,3 +12,6 @@
  * event of the profile adds. docs/reference/commands.md lists the kinds.
  */
 json_t *weir_warnings_find(const struct weir_spec *spec);
+/* The same, for a caller that has the turns of a dragonfly or a torus with every link up. */
+json_t *weir_warnings_find_with_turns(const struct weir_spec *spec,
+				      const struct weir_channel_turns *turns);

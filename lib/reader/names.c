@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "config/advice.h"
+#include "spec/direct.h"
 
 /* Searches an array of `count` structs of `stride` bytes. `first` is the name in its first. */
 static int find(const char *first, size_t stride, uint32_t count, const char *noun,
@@ -56,7 +57,15 @@ int weir_lab_find_host(const struct weir_lab *lab, const char *name, struct weir
 
 int weir_lab_find_class(const struct weir_lab *lab, const char *name, struct weir_error *err)
 {
-	return FIND(lab->classes, WEIR_PRIORITIES, "class", name, err);
+	const int priority = FIND(lab->classes, WEIR_PRIORITIES, "class", name, err);
+
+	if (priority < 0 || !lab->classes[priority].is_further_channel)
+		return priority;
+	if (err == NULL)
+		return -ENOENT;
+	return WEIR_FAIL(err, ENOENT,
+			 "%s is a virtual channel, which only routers use; name its class, %s",
+			 name, lab->classes[weir_channel_map(lab, priority).priorities[0]].name);
 }
 
 int weir_lab_find_port(const struct weir_lab *lab, const char *name, uint32_t *port,
@@ -105,7 +114,7 @@ const char *weir_port_label(const struct weir_lab *lab, uint32_t port,
 static int default_priority(const struct weir_lab *lab)
 {
 	int roce = weir_lab_find_class(lab, "roce", NULL);
-	unsigned int lossless = weir_lab_lossless(lab);
+	const unsigned int lossless = weir_lab_lossless(lab) & ~weir_further_channels(lab);
 
 	if (roce >= 0)
 		return roce;

@@ -2,6 +2,7 @@
 /* Counts the lossless drops that none of the run's events, impairments and exact rules caused. */
 #include "result/collector.h"
 #include "result/value.h"
+#include "spec/direct.h"
 #include "spec/exact.h"
 
 /* A random loss that weir cannot see is allowed its mean and this many standard deviations. */
@@ -33,6 +34,7 @@ static struct weir_planned_faults read_plan(const struct weir_observed *observed
 
 	plan.takes_links_down |= weir_result_count(logged, "link_set") > 0;
 	weir_planned_faults_add(&plan, &observed->spec->profile, observed->elapsed_ps);
+	plan.stormed_priorities = weir_with_channels(&observed->spec->lab, plan.stormed_priorities);
 	return plan;
 }
 
@@ -47,7 +49,7 @@ static uint64_t link_failure_drops(const struct weir_planned_faults *plan,
 	       drops[WEIR_DROP_not_collecting];
 }
 
-/* A storm spreads, so any port's watchdog may fire, but only on a priority that was stormed. */
+/* A storm spreads, so any port's watchdog may fire, but only on a class that was stormed. */
 static uint64_t watchdog_drops(const struct weir_planned_faults *plan,
 			       const struct weir_port_stats *port)
 {

@@ -9,6 +9,7 @@
 #include <glib.h>
 
 #include "routing/route_table.h"
+#include "routing/segments.h"
 #include "spec/direct.h"
 #include "spec/prefix.h"
 
@@ -29,8 +30,8 @@ struct search {
 	struct weir_ip *vias; /* by port: the address at its far end */
 	/* The rest is for one target at a time. */
 	uint32_t target;
-	bool *usual,
-		*regular; /* by port: it is on a regular route, with all links up and as they are */
+	bool *usual; /* by port: it begins a regular route while all links are up */
+	bool *regular; /* by port: it begins one with the links as they are now */
 	uint32_t *distances; /* by router: the hops to one that has a whole regular route */
 	uint32_t *queue;
 };
@@ -45,7 +46,9 @@ static bool joins(const struct search *s, uint32_t router, uint32_t group)
 	return s->joins[(size_t)router * s->fabric->group_count + group];
 }
 
-/* In a dragonfly: 0 for a link into the target or its group, 1 for one to a router that has that.
+/*
+ * In a dragonfly: 0 for a link to the target or into its group, 1 for a link to a router that has
+ * such a link, and more for any other. Only a global link into another group is never taken.
  */
 static unsigned int dragonfly_cost(const struct search *s, uint32_t router,
 				   const struct weir_direct_link *link)
@@ -97,7 +100,10 @@ static void mark_regular(const struct search *s, uint32_t router, const bool *do
 		least = MIN(least, costs[port - first_port]);
 	}
 	FOR_EACH_PORT(port, s, router)
-	marks[port] = !has_arrived && least != UINT_MAX && costs[port - first_port] == least;
+	{
+		marks[port] =
+			!has_arrived && least != UINT_MAX && costs[port - first_port] == least;
+	}
 }
 
 /* Breadth first, from the `queued` routers back along regular links or along all. */
@@ -193,9 +199,10 @@ static void survey_links(struct search *s, uint32_t router)
 {
 	FOR_EACH_PORT(port, s, router)
 	{
-		const struct weir_prefix *far = s->lab->ports[s->lab->ports[port].peer].addresses;
+		const uint32_t far = s->lab->ports[port].peer;
+		const bool has_ipv4 = s->lab->ports[far].addresses[0].ip.version != 0;
 
-		s->vias[port] = far[far[0].ip.version == 0].ip;
+		s->vias[port] = weir_next_hop_address(s->lab, far, has_ipv4 ? 4 : 6);
 		if (s->links[port].is_global)
 			s->joins[(size_t)router * s->fabric->group_count +
 				 weir_direct_group(s->fabric, s->links[port].far)] = true;

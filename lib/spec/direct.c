@@ -25,6 +25,24 @@ struct weir_channel_map weir_channel_map(const struct weir_lab *lab, unsigned in
 	return map;
 }
 
+uint8_t weir_further_channels(const struct weir_lab *lab)
+{
+	uint8_t mask = 0;
+
+	for (unsigned int p = 0; p < WEIR_PRIORITIES; p++)
+		mask |= lab->classes[p].is_further_channel << p;
+	return mask;
+}
+
+uint8_t weir_with_channels(const struct weir_lab *lab, uint8_t priorities)
+{
+	uint8_t mask = priorities;
+
+	WEIR_FOR_EACH_BIT(p, priorities)
+		mask |= lab->classes[p].channels;
+	return mask;
+}
+
 /* How far apart the numbers of two neighbours in a dimension are. */
 static uint32_t torus_stride(const struct weir_direct_spec *fabric, uint32_t dimension)
 {

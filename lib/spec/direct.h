@@ -10,6 +10,7 @@
 
 #define WEIR_MAX_DIRECT_ROUTERS 4096
 #define WEIR_MAX_DIMENSIONS 3
+#define WEIR_DIRECT_TTL 64 /* what hosts usually send. A path must pass fewer routers */
 #define WEIR_NO_ROUTER UINT16_MAX
 /* A packet's channel counts up to this, however few priorities its class has. */
 #define WEIR_CHANNELS 16
@@ -38,7 +39,9 @@ enum weir_waypoint_kind {
 struct weir_direct_link {
 	uint16_t far; /* the router at its other end, or WEIR_NO_ROUTER */
 	uint16_t far_port; /* among that router's own */
-	/* In one virtual channel, a packet takes links of rising rank. In a torus: the dimension.
+	/*
+	 * A packet stays in its virtual channel only while it takes links of rising rank. In a
+	 * torus, the rank is the link's dimension.
 	 */
 	uint8_t rank;
 	bool is_global; /* it joins two groups */
@@ -80,6 +83,11 @@ struct weir_channel_map {
 
 /* `priority` may be any of the class's. */
 struct weir_channel_map weir_channel_map(const struct weir_lab *lab, unsigned int priority);
+
+/* The mask of the priorities that are virtual channels of a class, other than its own priority. */
+uint8_t weir_further_channels(const struct weir_lab *lab);
+/* Adds to a mask of priorities all the other virtual channels of their classes. */
+uint8_t weir_with_channels(const struct weir_lab *lab, uint8_t priorities);
 
 /* Of a router in a torus: its place in the ring of one dimension. */
 uint32_t weir_torus_place(const struct weir_direct_spec *fabric, uint32_t router,

@@ -128,6 +128,13 @@ def test_throughput_is_near_its_ceiling(sim, lab, profile, overrides, ceilings):
     assert 0.8 * max(minimal, valiant) <= ugal <= ceilings[2]
 
 
+def test_dctcp_keeps_a_torus_near_its_ceiling_without_a_fixed_window(sim):
+    job = sim(TORUS, TORNADO, "jobs.load.size=4MB", "fabric.routing=minimal", "transport.window=0",
+              "transport.congestion=dctcp",
+              'classes.roce.ecn={kmin="100KB";kmax="100KB";pmax="100%";}').json["jobs"]["load"]
+    assert 0.85 / 3 <= job["busbw_bps"] / job["ceiling_bps"] <= 1 / 3
+
+
 def test_a_detour_through_a_group_can_fill_a_local_link(sim):
     job = sim(DRAGONFLY, SHIFT, *shift(72, 16), "jobs.load.size=2MB", "fabric.routing=valiant",
               "fabric.waypoint=group", channels(3)).json["jobs"]["load"]
@@ -217,6 +224,52 @@ def test_a_port_s_own_class_settings_hold_in_each_channel(check):
         ["roce", "roce/vc1", "roce/vc2", "roce/vc3"], 50000)
 
 
+def test_the_only_lossless_class_is_a_job_s_default_whatever_its_channels(sim):
+    lab = {"fabric": {"topology": "torus", "shape": [4, 2]},
+           "classes": {"rdma": {"priority": 4, "dscp": 26, "lossless": True,
+                                "virtual_channels": [3, 4]}}}
+    port = sim(lab, write("h0", "h2")).json["nodes"]["h0"]["ports"]["p0"]
+    assert port["priorities"]["4"]["tx_frames"] == 98
+
+
+def test_a_job_cannot_send_in_a_further_channel(weir):
+    done = weir("check", TORUS, UNIFORM, "--set", 'jobs.load.class="roce/vc1"', code=2)
+    assert "only routers use; name its class, roce" in done.stderr
+
+
+def test_a_planned_storm_explains_watchdog_drops_in_all_of_its_class_s_channels(sim):
+    profile = write("h5-h7", "h2", stuck={"kind": "stuck-pause", "host": "h2", "at": "10us",
+                                          "duration": "5ms"})
+    result = sim(TORUS, profile, "fabric.shape=[4,4]", "fabric.routing=valiant",
+                 "jobs.load.size=4MB", "transport.timeout=1ms", "classes.roce.limit=40KB",
+                 'defaults.watchdog={enabled=true;detect="1ms";poll="1ms";restore="1ms";}').json
+    assert any(port["priorities"]["3"]["storms_detected"] for node in result["nodes"].values()
+               for port in node["ports"].values())
+    assert result["totals"]["lossless_drops"] > 0 and result["totals"]["unplanned_drops"] == 0
+
+
+@pytest.mark.parametrize("overrides", [(), ("defaults.dcbx.willing=false",)])
+def test_a_class_s_channels_share_its_weight(sim, overrides):
+    """At r0.p2, h0's frames are in the first channel, and h15's, which wrapped, in the second."""
+    def stream(source, target, name):
+        return {"pattern": "stream", "from": source, "to": target, "class": name,
+                "duration": "1ms"}
+
+    profile = {"jobs": {"near": stream("h0", "h2", "roce"), "far": stream("h15", "h3", "roce"),
+                        "bulk": stream("h1", "h4", "bulk")}}
+    result = sim(TORUS, profile, "fabric.shape=[8,2]", "fabric.hosts_per_router=2",
+                 "fabric.routing=minimal", 'classes.bulk={priority=1;dscp=10;limit="40KB";}',
+                 "classes.roce.limit=40KB", *overrides).json
+    sent = [result["nodes"]["r0"]["ports"]["p2"]["priorities"][p]["tx_frames"] for p in "123"]
+    assert [each / sum(sent) for each in sent] == pytest.approx([0.5, 0.25, 0.25], abs=0.03)
+
+
+def test_links_between_routers_may_be_unnumbered(sim):
+    result = sim(TORUS, write("h0", "h2"), "fabric.routing=minimal",
+                 "switches.r0.ports.p1.ip=unnumbered", "switches.r1.ports.p1.ip=unnumbered").json
+    assert result["jobs"]["load"]["finished"] and ("r0", "p1") in data_links(result)
+
+
 def cut(*links):
     return {f"cut{i}": {"kind": "link-down", "link": link, "at": "10us"}
             for i, link in enumerate(links)}
@@ -250,6 +303,19 @@ def test_check_follows_the_routes_after_a_failure(check, tmp_path, lab, links, n
         assert warnings(needed) == []
     else:
         assert warnings(2) and all(w["text"].startswith("after event") for w in warnings(2))
+
+
+@pytest.mark.parametrize("routing, ring, routers", [("minimal", 62, None), ("minimal", 63, 64),
+                                                    ("ugal", 31, None), ("ugal", 32, 64)])
+def test_check_warns_when_the_long_way_round_a_ring_outlasts_the_ttl(check, tmp_path, routing,
+                                                                     ring, routers):
+    (tmp_path / "p.cfg").write_text(
+        UNIFORM.read_text()
+        + 'events = { cut = { kind = "link-down"; link = "r0-r1"; at = "1us"; }; };')
+    found = check(TORUS, f"fabric.routing={routing}", f"fabric.shape=[{ring},2]",
+                  profile=["p.cfg"])["warnings"]
+    assert [re.search(r"passes (\d+) routers", w["text"])[1] for w in found] == \
+        ([str(routers)] if routers else [])
 
 
 def test_qualify_takes_a_class_s_channels_as_one_class(qualify):

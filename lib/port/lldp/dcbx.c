@@ -4,6 +4,7 @@
 #include <rte_common.h>
 
 #include "base/macros.h"
+#include "spec/direct.h"
 #include "wire/roce.h"
 
 /* A class with a share of 0% gets what the others leave, and next to nothing besides. */
@@ -38,18 +39,26 @@ static bool pfc_is_willing(const struct weir_lab *lab, const struct weir_port_sp
 	return port->dcbx.willing && weir_dcbx_owns_pfc(lab, port);
 }
 
-/* Turns the port's weights into ETS shares that add up to 100%, with a class for each priority. */
-static struct weir_ets own_ets(const struct weir_dcbx_spec *spec)
+/*
+ * Turns the port's weights into ETS shares that add up to 100%. Each priority is a traffic class,
+ * except that the virtual channels of a weighted class share one.
+ */
+static struct weir_ets own_ets(const struct weir_lab *lab, const struct weir_dcbx_spec *spec)
 {
 	struct weir_ets ets = {0};
 	unsigned int weighted = 0;
 	int total = 0;
 
 	for (unsigned int p = 0; p < WEIR_PRIORITIES; p++) {
-		ets.classes[p] = (uint8_t)p;
-		if (spec->weights[p] == WEIR_DCBX_STRICT)
+		const uint8_t first = weir_channel_map(lab, p).priorities[0];
+		const bool is_strict = spec->weights[first] == WEIR_DCBX_STRICT;
+
+		ets.classes[p] = is_strict ? (uint8_t)p : first;
+		if (is_strict)
 			continue;
 		ets.algorithms[p] = WEIR_ETS_WEIGHTED;
+		if (p != first)
+			continue;
 		ets.percents[p] = 1;
 		weighted |= 1U << p;
 		total += spec->weights[p];
@@ -288,7 +297,7 @@ struct weir_dcbx weir_dcbx_negotiate(const struct weir_lab *lab, const struct we
 	struct ends ends = {lab, port, NULL};
 	struct weir_dcbx dcbx = {
 		.pfc = obeys_pfc(lab, port) ? port->dcbx.pfc : 0,
-		.ets = own_ets(&port->dcbx),
+		.ets = own_ets(lab, &port->dcbx),
 		.roce_priority = port->dcbx.roce_priority,
 		.roce_dscp = lab->classes[port->dcbx.roce_priority].dscp,
 	};

@@ -4,8 +4,6 @@
 
 #include "reader/fabric.h"
 
-#define USUAL_TTL 64
-
 #define KEY(key, kind, field) WEIR_KEY(key, kind, struct weir_fabric, field)
 #define COUNT(key, field) KEY(key, INTEGER, field), .min = 1, .max = WEIR_MAX_SWITCH_PORTS
 #define GROUPS_KEY KEY("groups", INTEGER, direct.group_count), .min = 2, .max = WEIR_MAX_NODES
@@ -133,12 +131,12 @@ int weir_shape_torus(struct weir_fabric *f, const struct weir_setting *group,
 		direct->group_count *= (uint32_t)size;
 		longest_links += size / 2 * (direct->routing == WEIR_ROUTING_MINIMAL ? 1 : 2);
 	}
-	if (longest_links + 1 >= USUAL_TTL)
+	if (longest_links + 1 >= WEIR_DIRECT_TTL)
 		return WEIR_REFUSE(shape, err,
 				   "with %s routing a path would pass %u routers, and a TTL of %d "
 				   "lasts for %d; use smaller rings",
 				   weir_direct_routing_names[direct->routing], longest_links + 1,
-				   USUAL_TTL, USUAL_TTL - 1);
+				   WEIR_DIRECT_TTL, WEIR_DIRECT_TTL - 1);
 	return count_nodes(f, group, err);
 }
 

@@ -49,7 +49,7 @@ const struct weir_route_group *weir_direct_hops(const struct weir_switch_worker 
 	return &worker->routes->groups[weir_first_target_group(worker->sw->spec) + target];
 }
 
-/* Where a packet's route leads. It is no target if that is a subnet here, or a given route. */
+/* The target of a packet's route. The number is out of range for one of this router's subnets. */
 static uint32_t target_of(const struct weir_arrival *arrival, const struct weir_routed *r)
 {
 	return r->route - WEIR_ROUTE_GROUP - weir_first_target_group(arrival->worker->sw->spec);
@@ -123,15 +123,15 @@ static unsigned int relabel(const struct weir_arrival *arrival, const struct wei
 	}
 
 	const unsigned int priority = map->priorities[place];
+	/*
+	 * The first channel carries the host's own DSCP, unless the next router would take that for
+	 * another channel's.
+	 */
+	const bool keeps_dscp = place == 0 && (out->far == WEIR_NO_ROUTER ||
+					       lab->dscp_priority[label.dscp] == priority);
 
-	/* A host may have sent it with a further channel's DSCP, which would not mean the first. */
 	if (map->count > 1)
-		set_class(r,
-			  place > 0 || (out->far != WEIR_NO_ROUTER &&
-					lab->dscp_priority[label.dscp] != priority)
-				  ? lab->classes[priority].dscp
-				  : label.dscp,
-			  priority);
+		set_class(r, keeps_dscp ? label.dscp : lab->classes[priority].dscp, priority);
 	return priority;
 }
 

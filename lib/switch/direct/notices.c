@@ -64,8 +64,8 @@ static void notify_if_long(const struct weir_arrival *arrival, unsigned int egre
 }
 
 /*
- * All of a group's leaves hear of a queue, and would all send at once when it seems short again. So
- * for a while each counts its own packets as if every leaf had sent them.
+ * Every router of a group that has hosts hears of a long queue. They would all send at once when it
+ * seems short again, so for a while each counts its own packets as if all of them had sent one.
  */
 static void assume_contention(const struct weir_arrival *arrival,
 			      const struct weir_frame_meta *meta, uint32_t group)

@@ -20,15 +20,15 @@ struct weir_notices {
 	_Atomic uint64_t told_ps; /* this router's */
 };
 
-/* Of one worker. */
+/* Each worker of a router has its own. */
 struct weir_direct_router {
 	const struct weir_direct_spec *fabric;
 	const struct weir_direct_link *links; /* by its own ports */
 	uint32_t index; /* among the fabric's routers */
 	struct weir_channel_map channels[WEIR_PRIORITIES]; /* by any of a class's priorities */
 	struct weir_detour_slot *slots; /* `balance.table_entries` of them, if it has detours */
-	struct weir_notices
-		*notices; /* NULL without UGAL or groups. The first worker's is shared */
+	/* By port and group, and shared by all workers. NULL unless it is a dragonfly with UGAL. */
+	struct weir_notices *notices;
 	bool owns_notices;
 };
 
