@@ -208,8 +208,7 @@ static void write_evpn(const struct writer *w)
 	}
 	if (w->lab->nodes[w->spec->node].sw.vtep != NULL)
 		LINE(w, "  advertise-all-vni");
-	WEIR_FOR_EACH_VERSION(version)
-	{
+	WEIR_FOR_EACH_VERSION(version) {
 		if (w->default_tenant != 0)
 			LINE(w, "  advertise ipv%u unicast route-map TENANT", version);
 	}
@@ -221,8 +220,10 @@ static void write_vrf(const struct writer *w, uint32_t tenant, const char *route
 	LINE(w, "router bgp %u vrf " WEIR_BGP_VRF_NAME, w->spec->asn, vni_of(w, tenant));
 	LINE(w, " bgp router-id %s", router_id);
 	WEIR_FOR_EACH_VERSION(version)
-	LINE(w, " address-family ipv%u unicast\n  redistribute connected\n exit-address-family",
-	     version);
+		LINE(w,
+		     " address-family ipv%u unicast\n  redistribute connected\n "
+		     "exit-address-family",
+		     version);
 	LINE(w, " address-family l2vpn evpn\n  advertise ipv4 unicast\n  advertise ipv6 unicast");
 	LINE(w, " exit-address-family\nexit");
 }
@@ -260,7 +261,7 @@ char *weir_frr_bgpd_config(const struct weir_lab *lab, const struct weir_bgp_spe
 	FOR_EACH_NEIGHBOUR(neighbour, spec)
 		write_neighbour(&w, neighbour);
 	WEIR_FOR_EACH_VERSION(version)
-	write_unicast(&w, version);
+		write_unicast(&w, version);
 	if (!spec->is_tester && lab->tenant_count > 0)
 		write_evpn(&w);
 	LINE(&w, "exit");

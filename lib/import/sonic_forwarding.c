@@ -16,8 +16,7 @@ static json_t *addresses_of(struct weir_sonic *s, const char *table, const char 
 	json_t *list = json_array(), *unused;
 	const char *key;
 
-	WEIR_FOR_EACH_VERSION(version)
-	{
+	WEIR_FOR_EACH_VERSION(version) {
 		json_object_foreach(weir_sonic_table(s, table), key, unused) {
 			char text[WEIR_PREFIX_TEXT_BYTES];
 			struct weir_prefix prefix;

@@ -359,8 +359,7 @@ int weir_read_addresses(const struct weir_lab_reader *reader)
 
 	for (uint32_t port = 0; rc == 0 && port < lab->port_count; port++)
 		rc = read_given(reader, port);
-	WEIR_FOR_EACH_VERSION(version)
-	{
+	WEIR_FOR_EACH_VERSION(version) {
 		if (rc == 0 && has_version(lab, version))
 			rc = complete(reader, version, &room);
 	}
