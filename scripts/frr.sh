@@ -25,11 +25,17 @@ refuse() {
 	exit 2
 }
 
+# Waits for that many seconds. `sleep` would start ten processes a second for each speaker.
+pause() {
+	read -r -t "$1" -u "$silence" _
+}
+
 # The functions for one speaker use `speaker`, its folder; `netns`, a descriptor of its namespace;
 # and `pids`, its daemons by name.
 
-weir_is_running() {
-	[[ $speaker/netns -ef /dev/fd/$netns ]]
+# Whether its weir is still running, and the script's main process too.
+is_wanted() {
+	[[ $speaker/netns -ef /dev/fd/$netns ]] && kill -0 $$ 2>/dev/null
 }
 
 # start_daemon NAME [OPTION...]: in a session of its own, so that Ctrl-C reaches only the script.
@@ -48,8 +54,8 @@ daemons_are_running() {
 	done
 }
 
-# Asked politely, bgpd would have its neighbours withdraw routes by which weir still forwards. It
-# goes before zebra, since its exit is what tells weir to keep those that it has learned.
+# On SIGTERM, bgpd would have its neighbours withdraw routes by which weir still forwards. It is
+# killed before zebra, since its exit is what tells weir to keep the routes that it has learned.
 stop_daemons() {
 	local name
 	for name in bgpd zebra; do
@@ -67,11 +73,11 @@ run_daemons() {
 	rm -rf "$speaker.frr"
 	install -d -o frr -g frr "$speaker.frr" || return
 	start_daemon zebra --retain --nl-bufsize 90000000
-	while weir_is_running && daemons_are_running; do
+	while is_wanted && daemons_are_running; do
 		if [[ ! -v pids[bgpd] && -S $speaker.frr/zebra.vty ]]; then
 			start_daemon bgpd
 		fi
-		sleep $poll_s
+		pause $poll_s
 	done
 }
 
@@ -83,38 +89,65 @@ serve() {
 	[[ $(readlink "/dev/fd/$netns") == "$(<"$speaker/netns.id")" ]] || return
 	trap stop_daemons EXIT
 	trap 'trap "" TERM HUP; exit' TERM HUP
-	while weir_is_running; do
+	while is_wanted; do
 		echo "starting FRR for ${speaker##*/}"
 		run_daemons
 		stop_daemons
-		weir_is_running && sleep 1
+		is_wanted && pause 1
 	done
 	echo "stopped FRR for ${speaker##*/}"
 	exit
 }
 
+# has_weir FOLDER: whether a running weir made it. The user frr owns the folders NODE.frr, and the
+# link of a weir that was killed may lead to any file of a later process that has the same ID.
+has_weir() {
+	[[ -O $1 && -e $1/netns && $(readlink -- "$(readlink "$1/netns")") == "$(<"$1/netns.id")" ]]
+}
+
+# Whoever can write to the folder, or rename it, chooses what root runs FRR on.
+check_folder() {
+	local above=$folder
+	[[ -O $folder && -z $(find "$folder" -maxdepth 0 -perm /022) ]] ||
+		refuse "other users can write to $folder"
+	while above=${above%/*} && [[ -n $above ]]; do
+		[[ -O $above && (-k $above || -z $(find "$above" -maxdepth 0 -perm /022)) ]] ||
+			refuse "other users can write to $above, and so replace $folder"
+	done
+	setpriv --reuid frr --regid frr --clear-groups test -x "$folder" ||
+		refuse "the user frr cannot reach $folder"
+}
+
+# It asks the shell for its jobs, since the ID of one that has ended may be another process's now.
+stop_servers() {
+	trap "" INT TERM HUP
+	jobs -pr | xargs -r kill 2>/dev/null
+	wait
+	exit 0
+}
+
 watch_folder() {
-	local link lock
-	declare -gA servers=()
+	local each lock
+	local -A servers=()
 	[[ $EUID == 0 ]] || refuse "it must run as root"
 	[[ -x $daemons/zebra && -x $daemons/bgpd ]] ||
 		refuse "FRR is not in $daemons; install it, or set WEIR_FRR_DAEMONS"
 	[[ -d $folder ]] || install -d "$folder" || exit 2
-	[[ -O $folder && -z $(find "$folder" -maxdepth 0 -perm /022) ]] ||
-		refuse "other users can write to $folder"
-	setpriv --reuid frr --regid frr --clear-groups test -x "$folder" ||
-		refuse "the user frr cannot reach $folder"
-	exec {lock}<"$folder"
+	check_folder
+	exec {lock}<"$folder" {silence}<> <(:)
 	flock -n "$lock" || refuse "another weir-frr is watching $folder"
-	trap 'trap "" INT TERM HUP; kill "${servers[@]}" 2>/dev/null; wait; exit 0' INT TERM HUP
+	trap stop_servers INT TERM HUP
 	while true; do
-		for link in "$folder"/*/netns; do
-			if [[ -e $link ]] && ! kill -0 "${servers[$link]:-}" 2>/dev/null; then
-				serve "${link%/*}" &
-				servers[$link]=$!
+		for each in "${!servers[@]}"; do
+			kill -0 "${servers[$each]}" 2>/dev/null || unset 'servers[$each]'
+		done
+		for each in "$folder"/*; do
+			if [[ -z ${servers[$each]:-} ]] && has_weir "$each"; then
+				serve "$each" &
+				servers[$each]=$!
 			fi
 		done
-		sleep $poll_s
+		pause $poll_s
 	done
 }
 

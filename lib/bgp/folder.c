@@ -4,8 +4,10 @@
 #include <fcntl.h>
 #include <glib.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <sys/un.h>
 #include <unistd.h>
 
 #include "os/system.h"
@@ -13,6 +15,8 @@
 /* FRR reads its files after it has given up root. */
 #define FOLDER_MODE 0755
 #define FILE_MODE 0644
+/* What weir-frr appends to a speaker's folder for the longest name of FRR's sockets. */
+#define LONGEST_SOCKET ".frr/zebra.vty"
 
 /* The link goes first, so that the script stops FRR. A weir that was killed has left these. */
 static void empty(int fd)
@@ -41,16 +45,55 @@ static int open_own(const char *path, struct weir_error *err)
 	return WEIR_FAIL(err, EPERM, "other users can write to %s; give another --frr", path);
 }
 
+/* Whoever can write to a folder above can replace this one, unless it is sticky as /tmp is. */
+static int check_above(const char *folder, struct weir_error *err)
+{
+	g_autofree char *path = g_strdup(folder);
+	struct stat status;
+
+	for (char *slash; (slash = strrchr(path, '/')) != NULL && slash != path;) {
+		*slash = '\0';
+		if (stat(path, &status) != 0 || status.st_uid != geteuid() ||
+		    ((status.st_mode & (S_IWGRP | S_IWOTH)) != 0 &&
+		     (status.st_mode & S_ISVTX) == 0))
+			return WEIR_FAIL(err, EPERM,
+					 "other users can write to %s, and so replace %s; give "
+					 "another --frr",
+					 path, folder);
+	}
+	return 0;
+}
+
+static int check_length(const char *path, struct weir_error *err)
+{
+	const size_t most_bytes = sizeof((struct sockaddr_un){0}.sun_path) - sizeof(LONGEST_SOCKET);
+
+	if (strlen(path) <= most_bytes)
+		return 0;
+	return WEIR_FAIL(err, ENAMETOOLONG,
+			 "FRR's sockets need a folder of at most %zu characters, and %s is longer; "
+			 "give another --frr",
+			 most_bytes, path);
+}
+
 int weir_frr_folder_open(struct weir_frr_folder *folder, const char *parent, const char *name,
 			 struct weir_error *err)
 {
-	g_autofree char *path = g_build_filename(parent, name, NULL);
 	int fd = open_own(parent, err);
 
 	if (fd < 0)
 		return fd;
 	close(fd);
-	if ((fd = open_own(path, err)) < 0)
+
+	g_autofree char *real_parent = realpath(parent, NULL);
+
+	if (real_parent == NULL)
+		return WEIR_FAIL_ERRNO(err, "cannot find the folder %s", parent);
+
+	g_autofree char *path = g_build_filename(real_parent, name, NULL);
+
+	fd = check_above(real_parent, err) ?: check_length(path, err) ?: open_own(path, err);
+	if (fd < 0)
 		return fd;
 	if (flock(fd, LOCK_EX | LOCK_NB) != 0) {
 		close(fd);
