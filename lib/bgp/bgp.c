@@ -161,7 +161,15 @@ bool weir_bgp_leave(struct weir_bgp *bgp)
 			    (speaker->cleared_s > bgp->leaving_s &&
 			     now_s > speaker->cleared_s + NOTIFICATION_S);
 	}
+	for (unsigned int i = 0; i < bgp->punted->len; i++)
+		has_left &= weir_punt_has_sent_all(
+			((struct weir_punted_port *)bgp->punted->pdata[i])->punt);
 	return has_left || now_s > bgp->leaving_s + LEAVE_PATIENCE_S;
+}
+
+void weir_bgp_freeze(struct weir_bgp *bgp)
+{
+	bgp->is_frozen = true;
 }
 
 const struct weir_bgp_session *weir_bgp_sessions(const struct weir_bgp *bgp, uint32_t speaker)

@@ -59,6 +59,8 @@ int weir_bgp_await(const struct weir_bgp *bgp, double waited_s, struct weir_erro
  * once. Call it until it returns true, and then close. Accepts NULL.
  */
 bool weir_bgp_leave(struct weir_bgp *bgp);
+/* Before leaving at the end of a run: keeps the sessions and routes as they are, for its result. */
+void weir_bgp_freeze(struct weir_bgp *bgp);
 
 /* A speaker's sessions, by its place in `specs` and in the order of its neighbours. */
 const struct weir_bgp_session *weir_bgp_sessions(const struct weir_bgp *bgp, uint32_t speaker);

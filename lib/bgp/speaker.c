@@ -18,6 +18,10 @@
 /* Changes are gathered for this long, and for this much more for each route that is rebuilt. */
 #define GATHER_S 0.01
 #define GATHER_S_PER_ROUTE 4e-6
+/* While changes come with no pause this long, the time for each route is the longer one. */
+#define FLOOD_PAUSE_S 0.1
+#define FLOOD_S_PER_ROUTE 40e-6
+#define LONGEST_FLOOD_BATCH_S 1.0
 
 static int set_up_namespace(void *context, struct weir_error *err)
 {
@@ -123,7 +127,7 @@ static void follow_bgpd(struct weir_speaker *speaker, double now_s)
 		note_exit(speaker, now_s);
 	if (json_is_null(answer))
 		speaker->cleared_s = now_s;
-	if (json_is_object(answer)) {
+	if (json_is_object(answer) && !speaker->bgp->is_frozen) {
 		read_sessions(speaker, answer, now_s);
 		speaker->keeps_routes_until_s =
 			fmin(speaker->keeps_routes_until_s,
@@ -158,12 +162,22 @@ static void update_routes(struct weir_speaker *speaker, double now_s)
 	weir_rib_set_learned(speaker->bgp->options.rib, speaker->spec->node, &routes);
 }
 
-/* The first change after a quiet time is passed on soon. A flood of them is passed on in batches.
- */
+/* Each batch rebuilds the whole table, so a flood that is still going on is worth waiting for. */
+static bool awaits_more(const struct weir_speaker *speaker, double now_s)
+{
+	return now_s < speaker->heard_s + FLOOD_PAUSE_S &&
+	       now_s < speaker->updated_s + fmin(FLOOD_S_PER_ROUTE * speaker->learned.entries->len,
+						 LONGEST_FLOOD_BATCH_S);
+}
+
+/* The first change after a quiet time is passed on soon, and a flood of them in batches. */
 static void follow_routes(struct weir_speaker *speaker, double now_s)
 {
 	const struct weir_kernel_tables *tables = &speaker->listener.tables;
 
+	if (tables->changes != speaker->heard_changes)
+		speaker->heard_s = now_s;
+	speaker->heard_changes = tables->changes;
 	if (speaker->keeps_routes_until_s != 0 && (now_s >= speaker->keeps_routes_until_s ||
 						   weir_speaker_has_converged(speaker, now_s))) {
 		speaker->keeps_routes_until_s = 0;
@@ -174,7 +188,7 @@ static void follow_routes(struct weir_speaker *speaker, double now_s)
 		speaker->update_s = fmax(
 			now_s + GATHER_S,
 			speaker->updated_s + GATHER_S_PER_ROUTE * speaker->learned.entries->len);
-	if (speaker->update_s != 0 && now_s >= speaker->update_s)
+	if (speaker->update_s != 0 && now_s >= speaker->update_s && !awaits_more(speaker, now_s))
 		update_routes(speaker, now_s);
 }
 
@@ -184,7 +198,7 @@ void weir_speaker_poll(struct weir_speaker *speaker, double now_s)
 	for (uint32_t i = 0; i < speaker->tap_count; i++)
 		weir_tap_poll(&speaker->taps[i], now_s);
 	follow_bgpd(speaker, now_s);
-	if (!speaker->spec->is_tester)
+	if (!speaker->spec->is_tester && !speaker->bgp->is_frozen)
 		follow_routes(speaker, now_s);
 }
 

@@ -52,7 +52,9 @@ struct weir_speaker {
 	struct weir_kernel_listener listener;
 	struct weir_learned learned;
 	uint64_t given_changes; /* the tables' `changes` that the RIB has been given */
-	double update_s; /* when it is to be given more; 0 if nothing has changed */
+	uint64_t heard_changes; /* the tables' `changes` at the last poll */
+	double heard_s; /* when that last grew */
+	double update_s; /* when the RIB is to be given more; 0 if nothing has changed */
 	double updated_s;
 	uint64_t updates;
 	/* FRR has exited, so until this time no route is withdrawn. 0 at other times. */
@@ -66,6 +68,7 @@ struct weir_bgp {
 	GPtrArray *punted; /* of weir_punted_port */
 	struct weir_punted_port **punted_by_port;
 	bool has_converged;
+	bool is_frozen; /* sessions and routes are no longer followed */
 	double leaving_s; /* when weir_bgp_leave() began */
 };
 

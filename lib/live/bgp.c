@@ -7,9 +7,15 @@
 #include "os/event_loop.h"
 #include "stats/log.h"
 
-static bool has_link(void *live, uint32_t port)
+#define LEAVE_POLL_US 5000
+
+/* A profile's event takes a link down on the port's worker, without the main thread. */
+static bool has_link(void *context, uint32_t port)
 {
-	return weir_live_link_is_up(live, port);
+	const struct weir_live *live = context;
+
+	return weir_live_link_is_up(live, port) &&
+	       !__atomic_load_n(&live->network.ports[port]->fault.down, __ATOMIC_RELAXED);
 }
 
 /* `weir switch` keeps a memif link up while it has no generator, but sends nothing on it. */
@@ -17,7 +23,7 @@ static bool can_send(void *context, uint32_t port)
 {
 	const struct weir_live *live = context;
 
-	return weir_live_link_is_up(live, port) &&
+	return has_link(context, port) &&
 	       !(live->plan.kinds[port] == WEIR_LINK_MEMIF && live->worker_control.park);
 }
 
@@ -85,17 +91,22 @@ int weir_live_open_bgp(struct weir_live *live, struct weir_error *err)
 				   err);
 	if (specs->len > 0 && rc == 0)
 		weir_bgp_attach(live->network.bgp);
-	live->awaits_routes = specs->len > 0 && live->network.run.workload != NULL;
+	live->worker_control.awaits_routes = specs->len > 0 && live->network.run.workload != NULL;
 	return rc;
 }
 
-/* The wait is no part of the run's --duration. */
+/* The wait is no part of the run's --duration, and no lateness during it can affect a job. */
 static void begin_profile(void *context, struct weir_worker *worker)
 {
 	const struct weir_live *live = context;
 
 	weir_workload_attach(live->network.run.workload, worker->index, worker->now_ps);
 	worker->stop_ps = weir_live_end_ps(live, worker->now_ps);
+	worker->is_waiting = false;
+	worker->recent_gap_cycles = 0;
+	live->network.run.statuses[worker->index].longest_gap_cycles = 0;
+	for (unsigned int i = 0; i < worker->link_count; i++)
+		worker->links[i].port->lateness = (struct weir_lateness){0};
 }
 
 void weir_live_serve_bgp(struct weir_live *live)
@@ -104,7 +115,7 @@ void weir_live_serve_bgp(struct weir_live *live)
 	struct weir_run *run = &live->network.run;
 
 	weir_bgp_poll(live->network.bgp);
-	if (!live->awaits_routes)
+	if (!live->worker_control.awaits_routes)
 		return;
 
 	const int rc =
@@ -119,6 +130,20 @@ void weir_live_serve_bgp(struct weir_live *live)
 	supervisor->bgp_failure = rc;
 	if (rc != 0)
 		weir_workload_stop(run->workload);
-	live->awaits_routes = false;
+	live->worker_control.awaits_routes = false;
+	weir_memif_read_switch_lateness(live, &live->baseline);
 	weir_live_ask_each(live, begin_profile, live);
+}
+
+void weir_live_leave_bgp(struct weir_live *live)
+{
+	struct weir_bgp *bgp = live->network.bgp;
+
+	if (bgp == NULL || live->workers[0].status.exited)
+		return;
+	weir_bgp_freeze(bgp);
+	while (!weir_bgp_leave(bgp)) {
+		weir_bgp_poll(bgp);
+		weir_event_loop_run(live->options->loop, LEAVE_POLL_US);
+	}
 }

@@ -299,7 +299,7 @@ int weir_live_launch(struct weir_live *live, struct weir_error *err)
 		return rc;
 	live->has_launched = true;
 	worker_control->duration_ps =
-		live->awaits_routes ? LONGEST_RUN_PS : weir_live_end_ps(live, now_ps);
+		worker_control->awaits_routes ? LONGEST_RUN_PS : weir_live_end_ps(live, now_ps);
 	worker_control->takes_samples = !live->options->unwatched;
 	worker_control->park = live->options->scope == WEIR_SCOPE_SWITCHES;
 	worker_control->quit = false;

@@ -71,7 +71,6 @@ struct weir_live {
 	struct weir_perftest *perftest; /* or NULL */
 	struct weir_worker_control worker_control;
 	struct weir_worker *workers;
-	bool awaits_routes; /* the hosts get the profile's jobs only once BGP has converged */
 	bool has_launched; /* so the clock has started */
 	struct weir_supervisor supervisor;
 	struct weir_live_baseline baseline; /* of the network's own run */
@@ -135,6 +134,8 @@ struct weir_bgp_options weir_live_bgp_options(struct weir_live *live);
 int weir_live_open_bgp(struct weir_live *live, struct weir_error *err);
 /* Polls the speakers, and begins the profile once they have converged. */
 void weir_live_serve_bgp(struct weir_live *live);
+/* Before the last halt: ends the sessions, so that no neighbour has to wait for its hold time. */
+void weir_live_leave_bgp(struct weir_live *live);
 
 /* links.c */
 int weir_links_open(struct weir_live *live, struct weir_error *err);

@@ -12,6 +12,8 @@
 /* In lockstep, a worker that has waited this long gives up its CPU, which the other may need. */
 #define SPIN_S 20e-6
 #define SLEEP_US 10
+/* A worker that only waits for BGP leaves its CPU to FRR. */
+#define BGP_SLEEP_US 200
 /* A link that has moved no frame in this many passes becomes idle. */
 #define IDLE_PASSES 16
 
@@ -207,6 +209,9 @@ static bool exchange_status(struct weir_worker *worker)
 		rx_frames += worker->links[i].port->counters.rx_frames;
 		publish_to_far_end(&worker->links[i]);
 	}
+	if (worker->lockstep == NULL)
+		worker->is_waiting =
+			worker_control->awaits_routes && rx_frames == status->port_rx_frames;
 	status->port_rx_frames = rx_frames;
 	for (struct weir_run *run = worker_control->runs; run != NULL; run = run->next)
 		report_run(worker, run);
@@ -297,7 +302,7 @@ int weir_worker_main(void *argument)
 		if (likely(!worker->is_waiting))
 			moved_cycles = worker->pass_cycles;
 		else if (worker->pass_cycles > moved_cycles + spin_cycles)
-			usleep(SLEEP_US);
+			usleep(worker->lockstep != NULL ? SLEEP_US : BGP_SLEEP_US);
 	}
 	exchange_status(worker);
 	worker->status.exited = true;

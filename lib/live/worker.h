@@ -49,6 +49,7 @@ struct weir_worker_control {
 	struct weir_run *runs;
 	uint64_t duration_ps; /* the lab's time at which the first of them ends */
 	bool takes_samples; /* for the runs' series */
+	atomic_bool awaits_routes; /* the hosts get their jobs only once BGP has converged */
 	atomic_bool quit;
 	atomic_bool park; /* stop polling the memif links, and drop the frames bound for them */
 	struct weir_request request;
@@ -74,7 +75,7 @@ struct weir_worker {
 	struct weir_lockstep *lockstep; /* NULL if its time is the wall clock's */
 	struct weir_link_events events; /* in lockstep */
 	struct weir_idle_links idle; /* otherwise */
-	bool is_waiting; /* in lockstep, for another thread */
+	bool is_waiting; /* in lockstep, for another thread; otherwise for BGP, with no traffic */
 	bool parked;
 	uint64_t now_ps;
 	uint64_t egress_interval_ps; /* see serve_egresses() in worker.c: how often it runs */

@@ -110,6 +110,12 @@ static int halt(struct weir_runtime *runtime, struct weir_error *err)
 	return weir_live_halt(&runtime->live, err);
 }
 
+static void await_end(struct weir_runtime *runtime)
+{
+	while (!runtime->network->run.is_over)
+		weir_runtime_turn(runtime);
+}
+
 int weir_runtime_run_to_end(struct weir_runtime *runtime, struct weir_error *err)
 {
 	if (!runtime->options.is_live) {
@@ -119,8 +125,8 @@ int weir_runtime_run_to_end(struct weir_runtime *runtime, struct weir_error *err
 
 	const int rc = runtime->is_launched ? 0 : weir_runtime_launch(runtime, err);
 
-	while (rc == 0 && !runtime->network->run.is_over)
-		weir_runtime_turn(runtime);
+	if (rc == 0)
+		await_end(runtime);
 	return rc ?: halt(runtime, err);
 }
 
@@ -132,8 +138,10 @@ static int measure_live(struct weir_runtime *runtime, json_t **result, struct we
 
 	if (rc != 0)
 		return rc;
+	await_end(runtime);
+	weir_live_leave_bgp(&runtime->live);
 
-	const int ended = weir_runtime_run_to_end(runtime, &cause);
+	const int ended = halt(runtime, &cause);
 
 	rc = weir_live_result(&runtime->live, result, err);
 	if (ended != 0)

@@ -4,8 +4,10 @@
 import json
 import os
 import pathlib
+import shutil
 import signal
 import subprocess
+import time
 
 import frr_support
 import pytest
@@ -70,6 +72,7 @@ def lost_frames(result):
 
 @pytest.mark.parametrize("override, cause", [
     ("switches.r.bgp.asn=0", "from 1 to 4294967294"),
+    ("defaults.bgp.asn=23456", "reserved as AS_TRANS"),
     ('switches.r.bgp.router_id="1.1.1.1 neighbor x"', "a unicast IPv4 address"),
     ("switches.r.bgp.hold=4s", "at least three times keepalive"),
     ("defaults.bgp.keepalive=1500ms", "whole seconds"),
@@ -110,9 +113,52 @@ def test_a_folder_that_others_can_use_is_refused(rig, weir, tmp_path):
     assert "another weir is using" in weir(*again, code=2).stderr
     assert (rig.folder / "r/netns").exists()
     first.stop()
-    rig.folder.chmod(0o777)
-    assert "other users can write" in weir(*again, code=2).stderr
-    assert subprocess.run([SCRIPT, rig.folder]).returncode == 2
+    for folder in rig.folder, rig.folder.parent:
+        folder.chmod(0o777)
+        script = subprocess.run([SCRIPT, rig.folder], stderr=subprocess.PIPE, text=True)
+        assert script.returncode == 2
+        for said in script.stderr, weir(*again, code=2).stderr:
+            assert f"other users can write to {folder}" in said
+        folder.chmod(0o755)
+
+
+def test_a_folder_too_long_for_frrs_sockets_is_refused(rig, weir, tmp_path):
+    write(tmp_path, PAIR)
+    rig.folder.mkdir()
+    assert "at most 93 characters" in weir("switch", "lab.cfg", *SMALL, "--frr",
+                                           rig.folder / ("x" * 90), code=2).stderr
+
+
+def test_the_script_serves_only_folders_of_roots_and_can_be_killed(rig):
+    """A shell stands in for weir. Folder a is not root's, and b is a killed weir's."""
+    with subprocess.Popen([*rig.namespace().prefix, "sh", "-c", "echo; read _"],
+                          stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
+        holder.stdout.readline()
+        link = f"/proc/{holder.pid}/ns/net"
+        for name in "a", "b", "c":
+            (rig.folder / name).mkdir(parents=True)
+            for file in "zebra.conf", "bgpd.conf":
+                (rig.folder / name / file).touch()
+            (rig.folder / name / "netns").symlink_to(link)
+            (rig.folder / name / "netns.id").write_text(os.readlink(link) if name != "b" else "")
+        shutil.chown(rig.folder / "a", "frr")
+        rig.start_frr()
+        daemon = pathlib.Path(f"/proc/{rig.pid('c', 'bgpd')}")
+        assert [path.name for path in rig.folder.glob("*.frr")] == ["c.frr"]
+        rig.script.kill()
+        rig.script.wait()
+        rig.script = None
+        wait_until(lambda: not daemon.exists() and not list(rig.folder.glob("*.frr")))
+
+
+def test_a_stall_while_bgp_converges_is_not_the_jobs(rig, weir, tmp_path):
+    write(tmp_path, PAIR, writes=WRITES | {"size": "16KB"})
+    running = rig.start(weir, tmp_path, "run", "lab.cfg", "profile.cfg")
+    running.process.popen.send_signal(signal.SIGSTOP)
+    rig.start_frr()
+    time.sleep(3)
+    running.process.popen.send_signal(signal.SIGCONT)
+    assert running.process.wait().json["tester"]["longest_poll_gap_s"] < 2.9
 
 
 @pytest.mark.parametrize("overrides", [[], ["defaults.bgp.unnumbered=true", "defaults.vlan=7"]],
@@ -129,6 +175,19 @@ def test_a_generated_fabric_converges_before_its_jobs(rig, weir, tmp_path, overr
         port = port_of(result, uplink)
         assert port["tx_frames"] - port["injected_frames"] > 0 < port["punted_frames"]
     assert result["totals"]["drops"] == 0
+
+
+def test_an_event_that_takes_a_link_down_ends_its_sessions(rig, weir, tmp_path):
+    """Only BGP can tell leaf0 that spine0 has lost its way to h1."""
+    write(tmp_path, FABRIC)
+    (tmp_path / "profile.cfg").write_text(profile_of(**STREAMS) + """
+        events = { cut = { kind = "link-down"; link = "leaf1.p1"; at = "1ms"; }; };""")
+    rig.start_frr()
+    running = rig.start(weir, tmp_path, "run", "lab.cfg", "profile.cfg",
+                        "--set", "hosts.h1.ip=198.19.1.2/24")
+    wait_until(lambda: running.port("h1")["rx_frames"] > 12)
+    wait_until(lambda: list(next_hops(running, "leaf0", "198.19.1.0/24")) == ["p2"], timeout=100)
+    wait_until(lambda: speaker(running, "leaf1")["established_sessions"] == 1)
 
 
 def test_a_session_on_a_lag_lasts_as_long_as_one_member(rig, weir, tmp_path):
@@ -182,6 +241,8 @@ def test_roce_crosses_two_frr_spines(rig, weir, tmp_path):
     for spine in spines.routers:
         [link] = json.loads(spine.run("ip -json -stats link show tob"))
         assert link["stats64"]["tx"]["bytes"] > 50000
+        # weir has ended its sessions, long before the hold time.
+        wait_until(lambda: not spine.routes("proto bgp"), timeout=100)
 
 
 def test_a_silent_spine_is_left_and_taken_back(rig, weir, tmp_path):
@@ -261,12 +322,14 @@ def test_weir_follows_any_route_of_linux(rig, weir, tmp_path):
     step("nexthop del id 2\n", "10.0.0.0/8", [("198.18.0.7", 3), ("fe80::9", 1)])
     step("route add 2001:db8::/32 nexthop via 2001:2::5 nexthop via 2001:2::6\n"
          "route del 2001:db8::/32 via 2001:2::5\n", "2001:db8::/32", [("2001:2::6", 1)])
-    many = "".join(f"route add 11.0.{i >> 8}.{i & 255} via 198.18.0.7\n" for i in range(60000))
+    many = "".join(f"route replace 11.0.{i >> 8}.{i & 255} via 198.18.0.{gateway}\n"
+                   for gateway in range(10, 40) for i in range(2000))
     running.process.popen.send_signal(signal.SIGSTOP)
     rig.inside("r", "ip", "-batch", "-",
                input=many + "route del 10.0.0.0/8\nroute add blackhole 12.0.0.0/8\n")
     running.process.popen.send_signal(signal.SIGCONT)
-    found = wait_until(lambda: (now := speaker(running, "r"))["routes"] == 60001 and now)
+    found = wait_until(lambda: (now := speaker(running, "r"))["routes"] == 2001 and now)
+    assert next_hops(running, "r", "11.0.7.207/32") == {"p0": "198.18.0.39"}
     assert found["netlink_overruns"] > 0 and found["ignored_routes"] == 1
 
 

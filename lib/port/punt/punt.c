@@ -315,6 +315,11 @@ bool weir_punt_has_room(const struct weir_punt *punt)
 	return weir_ring_room(punt->down) >= slots_for(WEIR_MAX_FRAME_BYTES);
 }
 
+bool weir_punt_has_sent_all(const struct weir_punt *punt)
+{
+	return weir_ring_count(punt->down) == 0;
+}
+
 void weir_punt_inject(struct weir_punt *punt, const uint8_t *frame, uint32_t bytes)
 {
 	WEIR_ASSERT(bytes <= WEIR_MAX_FRAME_BYTES);

@@ -40,5 +40,6 @@ bool weir_punt_offer(struct weir_port *port, struct rte_mbuf *frame,
 uint32_t weir_punt_take(struct weir_punt *punt, uint8_t frame[WEIR_MAX_FRAME_BYTES]);
 /* Whether there is room to inject a frame of any length. */
 bool weir_punt_has_room(const struct weir_punt *punt);
+bool weir_punt_has_sent_all(const struct weir_punt *punt);
 /* Queues a frame that the port is to send. */
 void weir_punt_inject(struct weir_punt *punt, const uint8_t *frame, uint32_t bytes);

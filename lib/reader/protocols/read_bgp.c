@@ -14,6 +14,8 @@
 #define FIRST_ASN 4200000000U
 #define FIRST_ROUTER_ID 0x647f0001U
 #define AUTO_ASN UINT32_MAX
+/* It stands for a 4-byte ASN in an OPEN (RFC 6793), so no speaker may have it. */
+#define AS_TRANS 23456
 #define LEAST_HOLD_PS (3 * WEIR_S)
 
 #define KEY(key, kind, field) WEIR_KEY(key, kind, struct weir_bgp_spec, field)
@@ -69,6 +71,9 @@ static int check_group(const struct weir_setting *group, struct weir_error *err)
 			return weir_setting_reject(weir_setting_find(group, times[i]), err,
 						   "whole seconds");
 	}
+	if (rc == 0 && spec.asn == AS_TRANS)
+		return WEIR_REFUSE(weir_setting_find(group, "asn"), err,
+				   "%d is reserved as AS_TRANS", AS_TRANS);
 	return rc;
 }
 
@@ -231,8 +236,7 @@ static int add_member(const struct bgp_reader *r, uint32_t index, uint32_t far)
 
 	if (prefers_unnumbered && weir_port_segment(r->lab, far)->member_count == 2)
 		return add_neighbour(r, neighbour, far, r->group);
-	WEIR_FOR_EACH_VERSION(version)
-	{
+	WEIR_FOR_EACH_VERSION(version) {
 		neighbour.address = weir_port_address(r->lab, far, version).ip;
 		if (neighbour.address.version != 0 &&
 		    interface->addresses[version == 6].ip.version != 0)
