@@ -97,6 +97,28 @@ def test_a_fault_fails_one_test_and_is_placed(qualify, fault, name, ports, reaso
         assert test["measured"]["failover_s"] == pytest.approx(20e-3, 0.02)
 
 
+@pytest.mark.parametrize("lab, fault, name", [
+    (leaf_spine(), "spine1.classes.roce.lossless=false", "pfc-spread"),
+    (FAT_TREE, "spine2.classes.roce.lossless=false", "pfc-spread"),
+    (FAT_TREE, "core1.classes.roce.lossless=false", "pfc-spread"),
+    (leaf_spine(), "leaf1.classes.roce.lossless=false", "pfc-spread"),
+    (BFD, "spine0.bfd.dscp=26", "bfd-storms"),
+    (leaf_spine(), "spine1.mtu=1500", "paths"),
+])
+def test_a_fault_of_a_whole_switch_is_not_put_on_its_neighbours(qualify, lab, fault, name):
+    result = qualify(lab, f"fabric-{name}", faults=[f"switches.{fault}"], code=1).json
+    test = result["tests"][f"fabric-{name}"]
+    assert {port.split(".")[0] for port in test["failed_ports"]} == {fault.split(".")[0]}
+
+
+def test_a_spine_is_timed_only_if_it_has_to_move_flows(qualify):
+    faults = ["switches.spine1.failover=20ms"]
+    test = qualify(leaf_spine(), "fabric-failover", faults=faults, code=0).test
+    assert test["notes"][0].startswith("the failover of spine0-spine2 was not timed")
+    test = qualify(leaf_spine(links=2), "fabric-failover", faults=faults, code=1).test
+    assert test["reasons"][0].startswith("spine1: ") and not test.get("notes")
+
+
 def test_equal_seeds_polarize_the_second_tier(qualify):
     result = qualify(FAT_TREE, "fabric-paths", "fabric-balance",
                      faults=["defaults.balance.seed=1"], code=1).json
@@ -117,6 +139,24 @@ def test_a_fault_in_a_lag_is_placed_among_its_members(qualify):
     test = result["tests"]["fabric-pfc-spread"]
     assert test["failed_ports"] == ["leaf1.p6", "leaf1.p7"]
     assert test["reasons"][0].startswith("one of ")
+
+
+def test_a_member_that_ignores_pfc_is_found_behind_a_large_headroom(qualify):
+    lab = leaf_spine(hosts=2, spines=1, links=4, lags="auto", speed="400G",
+                     buffer={"size": "16MiB", "alpha": "1/32"})
+    test = qualify(lab, "fabric-pfc-spread", faults=["switches.leaf1.ports.p4.obey_pfc=false"],
+                   code=1).test
+    assert test["failed_ports"] == [f"leaf1.p{n}" for n in range(2, 6)]
+
+
+@pytest.mark.parametrize("mode", ["ecmp", "spray"])
+def test_marks_are_right_where_a_near_flow_meets_a_far_one(qualify, mode):
+    overrides = ["defaults.speed=400G", "defaults.latency=500ns", "classes.roce.ecn.kmax=400KB",
+                 "defaults.buffer.size=32MiB", f"defaults.balance.mode={mode}"]
+    test = qualify(FAT_TREE, "fabric-marking", overrides=overrides, code=0).test
+    assert {f"leaf{n}.p{p}" for n in range(8) for p in (0, 1)} <= set(test["ports"])
+    assert test["measured"]["marked_frames"] == pytest.approx(
+        test["expected"]["marked_frames"], 0.05)
 
 
 def test_members_that_do_not_share_a_load_fail(qualify):
@@ -179,6 +219,12 @@ def test_a_tunnel_that_hides_the_underlays_marks_fails(qualify):
     assert ": 0 of " in result["tests"]["fabric-vxlan-ecn"]["reasons"][0]
 
 
+def test_a_tunnels_wrong_dscp_is_put_on_its_vtep(qualify):
+    test = qualify(tenants(), "fabric-pfc-spread", faults=["switches.leaf2.vxlan.dscp=0"],
+                   code=1).test
+    assert test["failed_ports"] == ["leaf2.p4", "leaf2.p5"]
+
+
 def test_tenants_that_are_one_fail_isolation(qualify):
     faults = ['defaults.vxlan.tenants={red={vni=5001;hosts="h0-h11";};}']
     test = qualify(tenants(), "fabric-isolation", faults=faults, code=1).json["tests"][
@@ -226,5 +272,6 @@ def test_the_users_command_takes_external_links_down(weir, tmp_path_factory):
     assert (folder / "log").read_text().startswith("leaf0.p1 down\nleaf0.p1 up\n")
     if outcome.code != 3:
         assert outcome.code == 2
-        assert "--link-command, to take leaf0.p2 up: exited with status 7" in outcome.stderr
+        assert ("--link-command, to set leaf0.p2 down: exited with status 7; "
+                "setting it up again failed too") in outcome.stderr
         assert outcome.test["measured"]["lost_frames"] > 0

@@ -42,6 +42,12 @@ def test_jobs_slow_each_other_only_where_they_share_uplinks(qualify):
     assert 1.7 < found[-1]["contention_factor"] < 2.05
 
 
+def test_the_web_page_has_every_result(qualify, tmp_path):
+    page = tmp_path / "training.html"
+    qualify(STAR, "training-job-time", options=[*SMALL, f"--html={page}"], code=0)
+    assert all(text in page.read_text() for text in ("roofline_s", ">100 ms<", ">500 ms<"))
+
+
 def test_lost_frames_fail_and_are_an_anomaly(qualify):
     test = qualify(STAR, "training-allreduce", options=SMALL,
                    faults=["switches.s0.ports.p1.impair.loss=0.2%"], code=1).test

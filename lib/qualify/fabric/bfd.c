@@ -141,8 +141,8 @@ int weir_fabric_test_bfd_storms(struct weir_case *c)
 
 	const int rc = weir_blame_by_paths(
 		c,
-		"no pause can hold them for BFD's detection time, as a watchdog acts sooner, "
-		"or it would take too long to simulate",
+		"they have no BFD or no PFC, a watchdog would end a storm before BFD times out, or "
+		"the storm would take too long to simulate",
 		storm_along, &stress);
 
 	record(c, &stress);
@@ -203,8 +203,8 @@ int weir_fabric_test_bfd_congestion(struct weir_case *c)
 		return 0;
 
 	int rc = weir_blame_begin(&blame, c,
-				  "they have no BFD, the edge cannot congest them alone, or that "
-				  "would take too long to simulate");
+				  "they have no BFD, the hosts cannot congest them without "
+				  "congesting another, or that would take too long to simulate");
 
 	for (uint32_t port = 0; port < lab->port_count; port++)
 		all_frames += cost_frames(lab, port);

@@ -3,13 +3,13 @@
 
 #include "text/name_list.h"
 
-/* The rest are only in `failed_ports`. */
-#define MOST_REASONS 8
 /* How many more paths are tried for a link that is still a suspect. */
 #define RETRIES 3
 
 struct failure {
 	GArray *ports; /* of uint32_t; it may be at any of them */
+	uint32_t likeliest; /* the one to name unless another trial clears it; or WEIR_NO_PORT */
+	bool is_pinned; /* on a switch, as one of several failures there */
 	char *what;
 };
 
@@ -56,8 +56,10 @@ void weir_blame_suspect(struct weir_blame *blame, const uint32_t *ports, unsigne
 			const char *what)
 {
 	const struct failure failure = {
-		g_array_append_vals(g_array_new(false, false, sizeof(*ports)), ports, count),
-		g_strdup(what)};
+		.ports = g_array_append_vals(g_array_new(false, false, sizeof(*ports)), ports,
+					     count),
+		.likeliest = WEIR_NO_PORT,
+		.what = g_strdup(what)};
 
 	for (unsigned int i = 0; i < count; i++)
 		blame->standings[ports[i]] = MAX(blame->standings[ports[i]], WEIR_LINK_SUSPECT);
@@ -86,15 +88,90 @@ static int by_size(const void *left, const void *right)
 	       (int)((const struct failure *)right)->ports->len;
 }
 
-/* Leaves few failures that explain all: two that have a suspect in common are taken to be one. */
-static void explain(struct weir_blame *blame)
+/* A host's own link counts as the port of the switch that receives on it. */
+static uint32_t switch_port(const struct weir_lab *lab, uint32_t port)
+{
+	return lab->nodes[lab->ports[port].node].kind == WEIR_NODE_HOST ? lab->ports[port].peer
+									: port;
+}
+
+static uint32_t switch_of(const struct weir_lab *lab, uint32_t port)
+{
+	return lab->ports[switch_port(lab, port)].node;
+}
+
+static void drop_cleared_suspects(struct weir_blame *blame)
 {
 	g_autofree bool *kept = WEIR_SCRATCH(bool, blame->lab->port_count);
 
 	for (uint32_t port = 0; port < blame->lab->port_count; port++)
 		kept[port] = blame->standings[port] != WEIR_LINK_CLEARED;
-	for (unsigned int i = 0; i < blame->failures->len; i++)
-		narrow(failure_at(blame, i)->ports, kept);
+	for (unsigned int i = 0; i < blame->failures->len; i++) {
+		const struct failure *failure = failure_at(blame, i);
+
+		if (failure->likeliest != WEIR_NO_PORT && kept[failure->likeliest])
+			g_array_append_val(g_array_set_size(failure->ports, 0), failure->likeliest);
+		else
+			narrow(failure->ports, kept);
+	}
+}
+
+/*
+ * Counts, by node, the failures not yet pinned in which a switch has a suspect. Returns the highest
+ * count, or 0 if a single port is a suspect in as many.
+ */
+static unsigned int count_by_switch(const struct weir_blame *blame, unsigned int *by_switch)
+{
+	const struct weir_lab *lab = blame->lab;
+	g_autofree unsigned int *by_port = WEIR_SCRATCH(unsigned int, lab->port_count);
+	g_autofree unsigned int *counted_in = WEIR_SCRATCH(unsigned int, lab->node_count);
+	unsigned int most_by_port = 0, most = 0;
+
+	for (unsigned int i = 0; i < blame->failures->len; i++) {
+		const struct failure *failure = failure_at(blame, i);
+
+		for (unsigned int n = 0; !failure->is_pinned && n < failure->ports->len; n++) {
+			const uint32_t port = port_at(failure->ports, n),
+				       node = switch_of(lab, port);
+
+			by_port[port]++;
+			by_switch[node] += counted_in[node] != i + 1;
+			counted_in[node] = i + 1;
+			most_by_port = MAX(most_by_port, by_port[port]);
+			most = MAX(most, by_switch[node]);
+		}
+	}
+	return most > most_by_port ? most : 0;
+}
+
+/*
+ * A fault of a whole switch fails every path through it, so no trial clears the links that lead to
+ * it either. This pins such failures on that switch, and returns whether there were any.
+ */
+static bool pin_on_switch(struct weir_blame *blame)
+{
+	const struct weir_lab *lab = blame->lab;
+	g_autofree unsigned int *by_switch = WEIR_SCRATCH(unsigned int, lab->node_count);
+	g_autofree bool *kept = WEIR_SCRATCH(bool, lab->port_count);
+	const unsigned int most = count_by_switch(blame, by_switch);
+
+	if (most == 0)
+		return false;
+	for (uint32_t port = 0; port < lab->port_count; port++)
+		kept[port] = by_switch[switch_of(lab, port)] == most;
+	for (unsigned int i = 0; i < blame->failures->len; i++) {
+		struct failure *failure = failure_at(blame, i);
+
+		failure->is_pinned = failure->is_pinned || narrow(failure->ports, kept);
+	}
+	return true;
+}
+
+/* Two failures that have a suspect in common are taken to be one. */
+static void merge_failures(struct weir_blame *blame)
+{
+	g_autofree bool *kept = WEIR_SCRATCH(bool, blame->lab->port_count);
+
 	g_array_sort(blame->failures, by_size);
 	for (unsigned int i = 1; i < blame->failures->len;) {
 		const GArray *ports = failure_at(blame, i)->ports;
@@ -110,13 +187,6 @@ static void explain(struct weir_blame *blame)
 		else
 			i++;
 	}
-}
-
-/* A host's own link counts as the port of the switch that receives on it. */
-static uint32_t switch_port(const struct weir_lab *lab, uint32_t port)
-{
-	return lab->nodes[lab->ports[port].node].kind == WEIR_NODE_HOST ? lab->ports[port].peer
-									: port;
 }
 
 /* A new array with the names of the ports that are set, among those from `first` to `end`. */
@@ -176,14 +246,13 @@ static void report_placed(struct weir_blame *blame, const struct failure *failur
 static void report(struct weir_blame *blame)
 {
 	g_autofree bool *placed = WEIR_SCRATCH(bool, blame->lab->port_count);
-	const json_t *reasons = json_object_get(blame->c->test, "reasons");
 
 	for (unsigned int i = 0; i < blame->failures->len; i++) {
 		if (failure_at(blame, i)->ports->len == 1)
 			mark(blame, failure_at(blame, i), placed);
 	}
 	for (unsigned int i = 0; i < blame->failures->len; i++) {
-		if (json_array_size(reasons) >= MOST_REASONS) {
+		if (!weir_has_room_for_reason(blame->c)) {
 			weir_case_note(blame->c, "`failed_ports` has every port that failed");
 			break;
 		}
@@ -217,7 +286,10 @@ static void list_ports(struct weir_blame *blame)
 
 int weir_blame_finish(struct weir_blame *blame, int rc)
 {
-	explain(blame);
+	drop_cleared_suspects(blame);
+	while (pin_on_switch(blame))
+		continue;
+	merge_failures(blame);
 	report(blame);
 	list_ports(blame);
 
@@ -273,7 +345,7 @@ static int try_path(struct search *search, const struct weir_fabric_path *path)
 
 	g_hash_table_add(search->tried, weir_as_key(path));
 	do {
-		seen = (struct weir_observation){.port = WEIR_NO_PORT};
+		seen = (struct weir_observation){.likeliest = WEIR_NO_PORT};
 		rc = search->test(blame->c, path, &seen, search->context);
 	} while (rc == 0 && seen.failure.text[0] != '\0' &&
 		 ++attempts < weir_fabric_attempts(blame->c));
@@ -282,12 +354,14 @@ static int try_path(struct search *search, const struct weir_fabric_path *path)
 	WEIR_FOR_EACH_LINK(link, path->links) {
 		if (seen.failure.text[0] == '\0')
 			weir_blame_clear(blame, link->port);
-		else if (seen.port == WEIR_NO_PORT || seen.port == link->port)
+		else
 			g_array_append_val(ports, link->port);
 	}
-	if (ports->len > 0)
-		weir_blame_suspect(blame, &g_array_index(ports, uint32_t, 0), ports->len,
-				   seen.failure.text);
+	if (ports->len == 0)
+		return 0;
+	weir_blame_suspect(blame, &g_array_index(ports, uint32_t, 0), ports->len,
+			   seen.failure.text);
+	failure_at(blame, blame->failures->len - 1)->likeliest = seen.likeliest;
 	return 0;
 }
 

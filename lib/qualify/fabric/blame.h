@@ -39,7 +39,7 @@ void weir_blame_suspect(struct weir_blame *blame, const uint32_t *ports, unsigne
 struct weir_observation {
 	bool is_tested;
 	struct weir_error failure; /* empty if it passed */
-	uint32_t port; /* the one that failed, if the trial can tell; it starts as WEIR_NO_PORT */
+	uint32_t likeliest; /* the port to name unless another trial clears it; or WEIR_NO_PORT */
 };
 
 typedef int weir_path_test_fn(struct weir_case *c, const struct weir_fabric_path *path,
@@ -49,6 +49,14 @@ typedef int weir_path_test_fn(struct weir_case *c, const struct weir_fabric_path
  */
 int weir_blame_by_paths(struct weir_case *c, const char *untested, weir_path_test_fn *test,
 			void *context);
+
+/* A test gives this many reasons. Further failures are only in its `failed_ports`. */
+#define WEIR_FABRIC_REASONS 8
+
+static inline bool weir_has_room_for_reason(const struct weir_case *c)
+{
+	return json_array_size(json_object_get(c->test, "reasons")) < WEIR_FABRIC_REASONS;
+}
 
 /* Live, a stall can fail a sound device. A failure stands only if it comes this often in a row. */
 static inline unsigned int weir_fabric_attempts(const struct weir_case *c)

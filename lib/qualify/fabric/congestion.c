@@ -157,14 +157,40 @@ int weir_congestion_find(struct weir_congestion *congestion, struct weir_case *c
 	return search_flows(congestion, c, &misses[c->tester->lab->ports[port].node]);
 }
 
+/* How long a frame takes from its sender to the queue of `port`. */
+static uint64_t way_ps(const struct weir_lab *lab, const struct weir_fabric_path *path,
+		       uint32_t port, uint32_t frame_bytes)
+{
+	const uint32_t last_hop = weir_path_link(path, port)->hop;
+	uint64_t time_ps = 0;
+	uint32_t hop = 0;
+
+	WEIR_FOR_EACH_LINK(link, path->links) {
+		if (link->hop == hop && hop < last_hop) {
+			time_ps += weir_fabric_hop_ps(lab, link->port, frame_bytes);
+			hop++;
+		}
+	}
+	return time_ps;
+}
+
+/* A sender that is near the port starts later, so that all flows reach it together. */
 void weir_congestion_add(const struct weir_congestion *congestion, struct weir_fabric_trial *t,
 			 struct weir_trial_stream model, uint64_t depth_frames)
 {
+	uint64_t ways_ps[WEIR_CONGESTION_FLOWS], longest_ps = 0;
+
 	model.frame_bytes = model.frame_bytes ?: congestion->frame_bytes;
 	model.flows = 1;
 	model.traced = true;
 	t->trial.check_spoiled = weir_fabric_fell_short;
 	for (unsigned int i = 0; i < congestion->count; i++) {
+		ways_ps[i] = way_ps(t->ports.lab, congestion->paths[i], congestion->port,
+				    model.frame_bytes);
+		longest_ps = MAX(longest_ps, ways_ps[i]);
+	}
+	for (unsigned int i = 0; i < congestion->count; i++) {
+		model.start_ps = longest_ps - ways_ps[i];
 		model.source_ports = &congestion->source_ports[i];
 		weir_fabric_make_load(
 			t, weir_fabric_trial_add_path(t, congestion->paths[i], model),
@@ -174,15 +200,61 @@ void weir_congestion_add(const struct weir_congestion *congestion, struct weir_f
 	}
 }
 
+/* A frame joins the queue, or leaves it, this long after its flow's first frame left. */
+struct step {
+	int64_t at_ps;
+	int frames;
+};
+
+static int by_time(const void *left, const void *right)
+{
+	const struct step *a = left, *b = right;
+
+	return a->at_ps != b->at_ps ? (a->at_ps > b->at_ps) - (a->at_ps < b->at_ps)
+				    : a->frames - b->frames;
+}
+
+static int64_t latency_ps(const struct weir_stream_trace *trace, uint32_t arrival)
+{
+	const uint32_t seq = MIN(trace->arrivals[arrival].seq, trace->capacity - 1);
+
+	return (int64_t)trace->arrivals[arrival].at_ps - (int64_t)trace->sent_ps[seq];
+}
+
+static void add_steps(GArray *steps, const struct weir_stream_trace *trace)
+{
+	int64_t least_ps = INT64_MAX;
+
+	for (uint32_t i = 0; i < trace->arrival_count; i++)
+		least_ps = MIN(least_ps, latency_ps(trace, i));
+	for (uint32_t i = 0; i < trace->arrival_count; i++) {
+		const int64_t left_ps =
+			(int64_t)(trace->arrivals[i].at_ps - trace->arrivals[0].at_ps);
+		const struct step pair[] = {{left_ps - (latency_ps(trace, i) - least_ps), 1},
+					    {left_ps, -1}};
+
+		g_array_append_vals(steps, pair, WEIR_DIM(pair));
+	}
+}
+
+/*
+ * A switch may serve its ingress ports in turn, so the longest wait is no measure of the depth.
+ * This counts the frames that were waiting at once.
+ */
 double weir_congestion_depth_frames(const struct weir_congestion *congestion,
 				    const struct weir_trial *trial)
 {
-	uint64_t wait_ps = 0;
+	g_autoptr(GArray) steps = g_array_new(false, false, sizeof(struct step));
+	int depth = 0, most = 0;
 
 	for (unsigned int i = 0; i < congestion->count; i++)
-		wait_ps = MAX(wait_ps, weir_stream_longest_wait_ps(&trial->streams[i]));
-	return (double)weir_ps_to_bytes(wait_ps, congestion->speed_bps) /
-	       weir_wire_bytes(trial->streams[0].frame_bytes);
+		add_steps(steps, trial->streams[i].trace);
+	g_array_sort(steps, by_time);
+	for (unsigned int i = 0; i < steps->len; i++) {
+		depth += g_array_index(steps, struct step, i).frames;
+		most = MAX(most, depth);
+	}
+	return most;
 }
 
 /* A lossless queue is charged to the ports that its frames came in by, each for its own. */

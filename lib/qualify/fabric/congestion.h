@@ -33,7 +33,7 @@ int weir_congestion_find(struct weir_congestion *congestion, struct weir_case *c
 /* Adds the flows as streams like `model`, which last until the queue is `depth_frames` deep. */
 void weir_congestion_add(const struct weir_congestion *congestion, struct weir_fabric_trial *t,
 			 struct weir_trial_stream model, uint64_t depth_frames);
-/* How deep the queue of such a trial was at most, by how long its frames waited. */
+/* How deep the queue of such a trial was at most, by when its frames arrived. */
 double weir_congestion_depth_frames(const struct weir_congestion *congestion,
 				    const struct weir_trial *trial);
 /* The deepest queue, in frames, that draws no pause and loses nothing. */

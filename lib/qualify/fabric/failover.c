@@ -6,6 +6,7 @@
 #include "qualify/fabric/blame.h"
 #include "qualify/fabric/link_command.h"
 #include "qualify/fabric/tests.h"
+#include "text/name_list.h"
 
 /* Probes are sent this often in the time that the lab allows an outage. */
 #define PROBES_PER_OUTAGE 200
@@ -23,7 +24,6 @@
 /* A session that is down sends once a second. */
 #define SESSION_RETURN_PS (1500 * WEIR_MS)
 #define OWN_STALLS 50
-#define MOST_REASONS 8
 
 /* Probes along one path over the link. */
 struct crossing {
@@ -48,6 +48,7 @@ struct failover {
 	struct weir_blame blame;
 	enum weir_event_kind kind;
 	bool *is_named; /* by node: a reason has named it */
+	bool *is_timed; /* by node: it had to move some flows */
 	bool *is_slow; /* by port: its switch went on sending by it for too long */
 	struct crossing worst;
 	uint64_t worst_gap_ps;
@@ -266,11 +267,10 @@ static void blame_session(struct failover *failover, uint32_t port, const char *
 	const uint32_t peer = c->tester->lab->ports[port].peer;
 
 	failover->is_slow[port] = true;
-	if (!failover->is_slow[peer] &&
-	    json_array_size(json_object_get(c->test, "reasons")) < MOST_REASONS)
+	if (!failover->is_slow[peer] && weir_has_room_for_reason(c))
 		weir_case_fail(c,
-			       "%s, to %s: when the link went silent, %s: BFD noticed late, unless "
-			       "fabric-failover finds a slow router",
+			       "%s, to %s: when the link went silent, %s: BFD noticed late, or a "
+			       "router is slow to move flows, which fabric-failover would show",
 			       weir_port_name(c, port), weir_port_name(c, peer), outage);
 }
 
@@ -285,8 +285,7 @@ static void blame_repairer(struct failover *failover, const struct crossing *cro
 		    (link->port == port || crossing->repairer != ports[port].node))
 			failover->is_slow[link->port] = true;
 	}
-	if (!failover->is_named[crossing->repairer] &&
-	    json_array_size(json_object_get(c->test, "reasons")) < MOST_REASONS)
+	if (!failover->is_named[crossing->repairer] && weir_has_room_for_reason(c))
 		weir_case_fail(
 			c,
 			"%s: it is slow to move flows: when the link from %s to %s went down, %s",
@@ -304,6 +303,7 @@ static void judge(struct failover *failover, const struct cut *cut, const struct
 	if (crossing->path == NULL)
 		return;
 	weir_blame_clear(&failover->blame, port);
+	failover->is_timed[crossing->repairer] = true;
 	if (crossing->outage_ps >= failover->worst.outage_ps) {
 		failover->worst = *crossing;
 		failover->worst_gap_ps = cut->gap_ps;
@@ -368,12 +368,35 @@ static int test_link(struct failover *failover, uint32_t port)
 	return 0;
 }
 
+/* A spine with one link to each leaf never has to move a flow, so a slow one loses no frame. */
+static void note_untimed(const struct failover *failover)
+{
+	const struct weir_lab *lab = failover->blame.lab;
+	json_t *names = json_array();
+
+	for (uint32_t i = 0; lab->nodes[i].kind == WEIR_NODE_SWITCH; i++) {
+		if (!failover->is_timed[i])
+			json_array_append_new(names, json_string(lab->nodes[i].name));
+	}
+
+	g_autofree char *text = weir_names_text(names);
+
+	if (json_array_size(names) > 0)
+		weir_case_note(failover->blame.c,
+			       "the failover of %.400s was not timed: other switches move the "
+			       "flows first, or there is no other way",
+			       text);
+	json_decref(names);
+}
+
 static void record(const struct failover *failover)
 {
 	struct weir_case *c = failover->blame.c;
 
 	if (failover->links == 0)
 		return;
+	if (failover->kind == WEIR_EVENT_LINK_DOWN)
+		note_untimed(failover);
 	weir_case_measured(c, "links", failover->links, NAN);
 	weir_case_measured(c, "failover_s", weir_seconds(failover->worst.outage_ps),
 			   weir_seconds(failover->worst_gap_ps));
@@ -386,8 +409,10 @@ static int fail_each_link(struct weir_case *c, enum weir_event_kind kind)
 {
 	const struct weir_lab *lab = c->tester->lab;
 	g_autofree bool *is_named = WEIR_SCRATCH(bool, lab->node_count);
+	g_autofree bool *is_timed = WEIR_SCRATCH(bool, lab->node_count);
 	g_autofree bool *slow = WEIR_SCRATCH(bool, lab->port_count);
-	struct failover failover = {.kind = kind, .is_named = is_named, .is_slow = slow};
+	struct failover failover = {
+		.kind = kind, .is_named = is_named, .is_timed = is_timed, .is_slow = slow};
 	const bool is_silent = kind == WEIR_EVENT_LINK_SILENT;
 	int rc = weir_blame_begin(
 		&failover.blame, c,

@@ -4,6 +4,8 @@
 #include "qualify/switch/pfc.h"
 #include "spec/buffer_plan.h"
 
+#define HEADROOM_MARGIN 2
+
 bool weir_path_is_lossless(const struct weir_lab *lab, const struct weir_fabric_path *path,
 			   unsigned int priority)
 {
@@ -79,4 +81,24 @@ uint32_t weir_path_fill_passed(const struct weir_path_fill *fill,
 			       const struct weir_trial_stream *stream)
 {
 	return weir_pfc_arrived_before(stream, fill->storm->last_ps);
+}
+
+/* With N flows, each sends 1 / (N - 1) of a threshold while the others fill the switch before. */
+uint32_t weir_path_fill_most_flows(const struct weir_lab *lab, const struct weir_fabric_path *path,
+				   unsigned int priority)
+{
+	uint64_t threshold_bytes = UINT64_MAX, headroom_bytes = 1;
+
+	WEIR_FOR_EACH_LINK(link, path->links) {
+		const uint32_t port = lab->ports[link->port].peer, node = lab->ports[port].node;
+
+		if (node == path->to)
+			continue;
+		threshold_bytes =
+			MIN(threshold_bytes, weir_threshold_bytes(lab, port, priority, 1));
+		headroom_bytes =
+			MAX(headroom_bytes, (uint64_t)weir_headroom_cells(lab, port, priority) *
+						    lab->nodes[node].sw.buffer.cell_bytes);
+	}
+	return (uint32_t)MIN(1 + threshold_bytes / (HEADROOM_MARGIN * headroom_bytes), UINT16_MAX);
 }

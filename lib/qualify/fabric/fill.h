@@ -27,3 +27,10 @@ bool weir_path_fill_plan(struct weir_path_fill *fill, struct weir_case *c,
 /* How many of a traced stream's frames arrived while the storm lasted. */
 uint32_t weir_path_fill_passed(const struct weir_path_fill *fill,
 			       const struct weir_trial_stream *stream);
+
+/*
+ * A link that ignores PFC overflows its receiver's headroom only if it carries enough of the load,
+ * since the links beside it soon pause the sender. This is the most flows that may share the load.
+ */
+uint32_t weir_path_fill_most_flows(const struct weir_lab *lab, const struct weir_fabric_path *path,
+				   unsigned int priority);

@@ -43,7 +43,7 @@ static int run_command(const struct order *order, const char *state, struct weir
 							 order->tester->link_command_timeout_s},
 		    err) == 0)
 		return 0;
-	weir_error_prefix(err, "--link-command, to take %s %s",
+	weir_error_prefix(err, "--link-command, to set %s %s",
 			  order->tester->fabric->port_names[order->port], state);
 	return -EIO;
 }
@@ -68,9 +68,11 @@ int weir_link_command_run_trial(struct weir_fabric_trial *t, uint32_t port, doub
 
 	g_thread_join(thread);
 	*done_s = order.done_s - start_s;
-	if (run_command(&order, "up", t->c.err) != 0)
-		return -EIO;
+
+	const int up_rc = run_command(&order, "up", t->c.err);
+
 	if (order.rc != 0)
-		*t->c.err = order.err;
-	return order.rc ?: rc;
+		weir_error_set(t->c.err, "%s%s", order.err.text,
+			       up_rc != 0 ? "; setting it up again failed too" : "");
+	return order.rc ?: up_rc ?: rc;
 }

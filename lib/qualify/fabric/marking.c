@@ -194,9 +194,9 @@ int weir_marking_run(struct weir_case *c, weir_path_filter_fn *filter)
 	const struct weir_lab *lab = c->tester->lab;
 	g_autofree unsigned int *misses = WEIR_SCRATCH(unsigned int, lab->node_count);
 	struct marking marking = {.filter = filter, .misses = misses};
-	int rc = weir_blame_begin(
-		&marking.blame, c,
-		"the edge cannot build a queue there alone that is deep enough to be marked");
+	int rc = weir_blame_begin(&marking.blame, c,
+				  "the hosts cannot fill those queues deep enough to be marked, "
+				  "without congesting another");
 
 	for (uint32_t port = 0;
 	     rc == 0 && lab->nodes[lab->ports[port].node].kind == WEIR_NODE_SWITCH; port++)
@@ -206,10 +206,13 @@ int weir_marking_run(struct weir_case *c, weir_path_filter_fn *filter)
 		weir_case_measured(c, "marked_frames", marking.marked, NAN);
 		weir_case_expected(c, "marked_frames", marking.expected);
 	}
-	if (marking.unplaced > 0)
-		weir_case_note(
-			c, "%u queues were each at one of several ports that no trace tells apart",
-			marking.unplaced);
+	if (marking.unplaced > 0) {
+		weir_case_note(c,
+			       "%u queues in LAGs or under tunnels were judged, but no trace shows "
+			       "at which port each was",
+			       marking.unplaced);
+		marking.blame.untested = "none of the queues is known to have been there";
+	}
 	return weir_blame_finish(&marking.blame, rc);
 }
 

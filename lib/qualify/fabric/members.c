@@ -236,8 +236,8 @@ int weir_fabric_test_members(struct weir_case *c)
 		weir_case_skip(
 			c, bundles == 0
 				   ? "no LAG joins two switches, and traces show every other link"
-				   : "the hosts cannot offer any such links more than one of them "
-				     "carries");
+				   : "the hosts cannot send enough to overload one link of any LAG "
+				     "or group of uplinks");
 	}
 	return weir_blame_finish(&members.blame, rc);
 }

@@ -9,6 +9,8 @@
 /* Of what the lab says that a path holds. It is doubled while the sender is not paused. */
 #define FIRST_FILL 1.25
 #define MOST_FILL 10
+/* With so many flows for each link, a given link gets none once in 400 times. */
+#define FLOWS_PER_LINK 6
 #define PROBES 32
 /* The others' probes are spread over this many times the way across the fabric. */
 #define PROBING_SETTLES 8
@@ -39,9 +41,13 @@ static void judge_fill(const struct weir_case *c, const struct weir_fabric_path 
 	const uint32_t passed_frames = weir_path_fill_passed(fill, stream);
 
 	if (passed_frames > 0) {
-		seen->port = weir_route_link_at(path->links, path->links->len - 1)->port;
-		weir_error_set(&seen->failure, "%u frames reached %s while it was sending pauses",
-			       passed_frames, weir_node_name(c, path->to));
+		seen->likeliest = weir_route_link_at(path->links, path->links->len - 1)->port;
+		weir_error_set(&seen->failure,
+			       "%u frames from %s reached %s while it was sending pauses: the last "
+			       "port ignores PFC, or the frames lost their class on the way, as by "
+			       "a tunnel's DSCP",
+			       passed_frames, weir_node_name(c, path->from),
+			       weir_node_name(c, path->to));
 	} else if (weir_trial_lost_frames(stream) > 0) {
 		weir_error_set(&seen->failure,
 			       "%" PRIu64 " of %" PRIu64
@@ -54,16 +60,19 @@ static void judge_fill(const struct weir_case *c, const struct weir_fabric_path 
 	seen->is_tested = seen->failure.text[0] != '\0' || stream->paused_ps > 0;
 }
 
-static int spread_along(struct weir_case *c, const struct weir_fabric_path *path,
-			struct weir_observation *seen, void *context)
+/* Fills the path with `count` of its flows from `first` on, or with them all if `count` is 0. */
+static int fill_path(struct weir_case *c, const struct weir_fabric_path *path, uint32_t first,
+		     uint32_t count, struct weir_observation *seen, struct spread *spread)
 {
-	struct spread *spread = context;
 	struct weir_path_fill fill;
 
+	seen->is_tested = false;
 	for (unsigned int factor = 1; factor == 1 || !seen->is_tested; factor *= 2) {
 		if (factor * FIRST_FILL > MOST_FILL ||
 		    !weir_path_fill_plan(&fill, c, path, factor * FIRST_FILL, 0))
 			return 0;
+		fill.stream->source_ports += first;
+		fill.stream->flows = count ?: fill.stream->flows;
 		fill.t.trial.check_spoiled = weir_fabric_fell_short;
 
 		const int rc = weir_case_run(&fill.t.c, &fill.t.trial);
@@ -82,6 +91,34 @@ static int spread_along(struct weir_case *c, const struct weir_fabric_path *path
 					     : NAN;
 	}
 	return 0;
+}
+
+/* The share of the path's flows that its least used link gets. */
+static double least_share(const struct weir_fabric_path *path)
+{
+	double share = 1;
+
+	WEIR_FOR_EACH_LINK(link, path->links)
+		share = fmin(share, link->share);
+	return share;
+}
+
+/* If the flows together spread too thinly to overflow a link, they then go a few at a time. */
+static int spread_along(struct weir_case *c, const struct weir_fabric_path *path,
+			struct weir_observation *seen, void *context)
+{
+	const uint32_t count = weir_path_fill_most_flows(c->tester->lab, path, c->priority);
+	const double width = 1 / least_share(path);
+	const double flows = fmin(FLOWS_PER_LINK * width, path->source_ports->len);
+	int rc = fill_path(c, path, 0, 0, seen, context);
+
+	if (count >= lround(width) || c->tester->fabric->reorders)
+		return rc;
+	for (uint32_t first = 0;
+	     rc == 0 && seen->is_tested && seen->failure.text[0] == '\0' && first + count <= flows;
+	     first += count)
+		rc = fill_path(c, path, first, count, seen, context);
+	return rc;
 }
 
 int weir_fabric_test_pfc_spread(struct weir_case *c)

@@ -11,7 +11,6 @@
 #include "spec/vxlan.h"
 
 #define PROBES 8
-#define MOST_REASONS 8
 #define MOST_TENANTS 8
 #define AGGRESSORS 4
 #define FLOWS 64
@@ -27,11 +26,6 @@ static const struct weir_tenant_spec *tenant_of(const struct weir_lab *lab, uint
 static const char *vtep_name(const struct weir_case *c, uint32_t host)
 {
 	return weir_node_name(c, weir_edge_switch(c->tester->lab, host));
-}
-
-static bool has_room_for_reason(const struct weir_case *c)
-{
-	return json_array_size(json_object_get(c->test, "reasons")) < MOST_REASONS;
 }
 
 static bool is_tunnelled(const struct weir_case *c, const struct weir_fabric_path *path)
@@ -72,7 +66,7 @@ static int carry_code_points(struct weir_case *c, const struct weir_fabric_path 
 		for (uint32_t n = 0; n < stream->trace->arrival_count; n++)
 			right += stream->trace->arrivals[n].traffic_class == sent;
 		*changed += PROBES - right;
-		if (right < PROBES && has_room_for_reason(c))
+		if (right < PROBES && weir_has_room_for_reason(c))
 			weir_case_fail(c,
 				       "the tunnel from %s to %s: only %u of %d frames from %s "
 				       "reached %s with DSCP %u and %s, as they were sent",
@@ -131,7 +125,7 @@ static int try_to_reach(struct weir_case *c, uint32_t from, uint32_t to, uint64_
 		return rc == -EHOSTUNREACH ? 0 : rc;
 	*leaked += stream->received_frames;
 	c->on_failure(c->context, c);
-	if (has_room_for_reason(c))
+	if (weir_has_room_for_reason(c))
 		weir_case_fail(c, "%s: frames from %s, of %s, reached %s on %s, of %s",
 			       weir_port_name(c, lab->ports[lab->nodes[from].first_port].peer),
 			       weir_node_name(c, from),

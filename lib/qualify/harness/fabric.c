@@ -18,8 +18,7 @@ static uint32_t added_bytes(const struct weir_lab *lab, uint32_t index)
 	       (lab->tenant_count > 0 ? WEIR_VXLAN_OVERHEAD_BYTES : 0);
 }
 
-/* From a frame's first bit out of this port until the next switch can send it on. */
-static uint64_t hop_ps(const struct weir_lab *lab, uint32_t port, uint32_t frame_bytes)
+uint64_t weir_fabric_hop_ps(const struct weir_lab *lab, uint32_t port, uint32_t frame_bytes)
 {
 	const struct weir_port_spec *far = &lab->ports[lab->ports[port].peer];
 
@@ -47,8 +46,9 @@ static uint64_t describe_links(struct weir_fabric *fabric, const struct weir_lab
 					       weir_muldiv(port->speed_bps, shortest_bytes,
 							   shortest_bytes + added_bytes(lab, i)));
 		fabric->mtu_bytes = MIN(fabric->mtu_bytes, port->mtu_bytes - added_bytes(lab, i));
-		longest_ps = MAX(longest_ps, hop_ps(lab, i, weir_port_max_frame_bytes(port)) +
-						     port->reaction_ps);
+		longest_ps = MAX(longest_ps,
+				 weir_fabric_hop_ps(lab, i, weir_port_max_frame_bytes(port)) +
+					 port->reaction_ps);
 	}
 	return longest_ps;
 }
@@ -197,7 +197,7 @@ uint64_t weir_fabric_latency_ps(const struct weir_tester_setup *tester, unsigned
 
 		if (weir_port_is_inner(lab, port))
 			*far_ps = MAX(*far_ps, reached_ps[lab->ports[port].node] +
-						       hop_ps(lab, port, frame_bytes));
+						       weir_fabric_hop_ps(lab, port, frame_bytes));
 	}
 	return reached_ps[weir_edge_switch(lab, tester->hosts[to])];
 }

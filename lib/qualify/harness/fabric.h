@@ -47,6 +47,8 @@ static inline bool weir_fabric_shares_edge(const struct weir_tester_setup *teste
 /* How many ports from `first` on share its edge. With one switch, they all do. */
 unsigned int weir_fabric_edge_ports(const struct weir_tester_setup *tester, unsigned int first);
 
+/* From a frame's first bit out of this port until the next switch can send it on. */
+uint64_t weir_fabric_hop_ps(const struct weir_lab *lab, uint32_t port, uint32_t frame_bytes);
 /* What the links between switches, and the switches after the first, add on the slowest path. */
 uint64_t weir_fabric_latency_ps(const struct weir_tester_setup *tester, unsigned int from,
 				unsigned int to, uint32_t frame_bytes);

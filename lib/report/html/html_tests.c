@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* A qualification in the HTML report: the ECN curve, and every test. */
+/* A qualification in the HTML report: the ECN curve, every test, and benchmarks' results. */
+#include <glib.h>
+
 #include "report/html/html_parts.h"
 #include "report/html/plot.h"
 #include "text/escape.h"
@@ -190,6 +192,23 @@ static void put_tests(json_t *tests, FILE *out)
 	fputs("</div></section>", out);
 }
 
+/* A benchmark's results have the same keys in every row, which are the table's titles. */
+static void put_results(const char *name, const json_t *report, FILE *out)
+{
+	json_t *rows = json_object_get(report, "results"), *value;
+	g_autoptr(GArray) columns = g_array_new(false, false, sizeof(struct weir_column));
+	g_autoptr(GPtrArray) titles = g_ptr_array_new_with_free_func(g_free);
+	const char *key;
+
+	json_object_foreach(json_array_get(rows, 0), key, value) {
+		char *title = g_strconcat(">", key, NULL);
+
+		g_ptr_array_add(titles, title);
+		g_array_append_vals(columns, &(struct weir_column){title, key}, 1);
+	}
+	weir_html_table(name, rows, NULL, (const void *)columns->data, columns->len, out);
+}
+
 void weir_html_tests(const json_t *result, FILE *out)
 {
 	json_t *tests = json_object_get(result, "tests");
@@ -202,4 +221,6 @@ void weir_html_tests(const json_t *result, FILE *out)
 	}
 	if (json_object_size(tests) > 0)
 		put_tests(tests, out);
+	json_object_foreach(tests, name, test)
+		put_results(name, json_object_get(test, "report"), out);
 }
