@@ -222,7 +222,9 @@ def test_a_tunnel_that_hides_the_underlays_marks_fails(qualify):
 def test_a_tunnels_wrong_dscp_is_put_on_its_vtep(qualify):
     test = qualify(tenants(), "fabric-pfc-spread", faults=["switches.leaf2.vxlan.dscp=0"],
                    code=1).test
-    assert test["failed_ports"] == ["leaf2.p4", "leaf2.p5"]
+    assert test["failed_ports"] == ["leaf2.p4", "leaf2.p5"] and not test.get("notes")
+    test = qualify(tenants(), "fabric-pfc-spread", faults=["defaults.vxlan.dscp=0"], code=1).test
+    assert test["notes"][0].startswith("no path between switches passed")
 
 
 def test_tenants_that_are_one_fail_isolation(qualify):

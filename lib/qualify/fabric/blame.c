@@ -382,6 +382,16 @@ static int try_links(struct search *search, enum weir_link_standing standing)
 	return rc;
 }
 
+/* Whether some link between switches is a suspect, and none was cleared. */
+static bool fails_everywhere(const struct weir_blame *blame)
+{
+	unsigned int counts[WEIR_LINK_CLEARED + 1] = {0};
+
+	for (uint32_t port = 0; port < blame->lab->port_count; port++)
+		counts[blame->standings[port]] += weir_port_is_inner(blame->lab, port);
+	return counts[WEIR_LINK_SUSPECT] > 0 && counts[WEIR_LINK_CLEARED] == 0;
+}
+
 int weir_blame_by_paths(struct weir_case *c, const char *untested, weir_path_test_fn *test,
 			void *context)
 {
@@ -392,5 +402,8 @@ int weir_blame_by_paths(struct weir_case *c, const char *untested, weir_path_tes
 	for (int i = 0; rc == 0 && i < RETRIES; i++)
 		rc = try_links(&search, WEIR_LINK_UNTESTED)
 			     ?: try_links(&search, WEIR_LINK_SUSPECT);
+	if (rc == 0 && fails_everywhere(&search.blame))
+		weir_case_note(c, "no path between switches passed, so the cause may also be a "
+				  "setting that all of them share");
 	return weir_blame_finish(&search.blame, rc);
 }

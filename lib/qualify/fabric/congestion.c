@@ -178,7 +178,7 @@ static uint64_t way_ps(const struct weir_lab *lab, const struct weir_fabric_path
 void weir_congestion_add(const struct weir_congestion *congestion, struct weir_fabric_trial *t,
 			 struct weir_trial_stream model, uint64_t depth_frames)
 {
-	uint64_t ways_ps[WEIR_CONGESTION_FLOWS], longest_ps = 0;
+	uint64_t ways_ps[WEIR_CONGESTION_FLOWS] = {0}, longest_ps = 0;
 
 	model.frame_bytes = model.frame_bytes ?: congestion->frame_bytes;
 	model.flows = 1;
