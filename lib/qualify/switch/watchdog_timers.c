@@ -56,8 +56,10 @@ static int run_round(struct timing *t, uint64_t start_ps)
 	if (rc != 0)
 		return rc;
 
-	const uint64_t error_ps = weir_watchdog_interval_ps(c, end_ps) +
-				  (c->tester->live ? stall_ps : weir_tester_settle_ps(c->tester));
+	/* One stall may delay the start of the watchdog's timer, and another its end. */
+	const uint64_t error_ps =
+		weir_watchdog_interval_ps(c, end_ps) +
+		(c->tester->live ? 2 * stall_ps : weir_tester_settle_ps(c->tester));
 	const uint64_t recovery_ps = weir_watchdog_recovery_ps(toward);
 
 	t->fate = weir_watchdog_fate(c, toward, storm, stall_ps, &acted_ps);
