@@ -64,12 +64,15 @@ static void judge_fill(const struct weir_case *c, const struct weir_fabric_path 
 static int fill_path(struct weir_case *c, const struct weir_fabric_path *path, uint32_t first,
 		     uint32_t count, struct weir_observation *seen, struct spread *spread)
 {
+	/* A few flows fill only the links that they take. */
+	const double part =
+		count != 0 ? fmin((double)count * weir_path_hops(path) / path->links->len, 1) : 1;
 	struct weir_path_fill fill;
 
 	seen->is_tested = false;
 	for (unsigned int factor = 1; factor == 1 || !seen->is_tested; factor *= 2) {
-		if (factor * FIRST_FILL > MOST_FILL ||
-		    !weir_path_fill_plan(&fill, c, path, factor * FIRST_FILL, 0))
+		if (part * factor * FIRST_FILL > MOST_FILL ||
+		    !weir_path_fill_plan(&fill, c, path, part * factor * FIRST_FILL, 0))
 			return 0;
 		fill.stream->source_ports += first;
 		fill.stream->flows = count ?: fill.stream->flows;
