@@ -22,14 +22,16 @@ static void check_req(const uint8_t *frame, const struct weir_headers *headers,
 
 static void test_linux_messages_are_written_again_byte_for_byte(UNUSED void **state)
 {
-	g_autofree char *path = g_build_filename(getenv("WEIR_TEST_DATA") ?: "/nonexistent",
-						 "ecosystem/captures/rdma-cm-perftest.pcap", NULL);
+	char *path = g_build_filename(getenv("WEIR_TEST_DATA") ?: "/nonexistent",
+				      "ecosystem/captures/rdma-cm-perftest.pcap", NULL);
 	char why[PCAP_ERRBUF_SIZE];
 	pcap_t *capture = pcap_open_offline(path, why);
 	struct pcap_pkthdr *record;
 	unsigned int kinds = 0;
 	bool is_port_of_req[UINT16_MAX + 1] = {false};
 
+	/* skip() leaves by longjmp(), which would pass over a cleanup attribute. */
+	g_free(path);
 	if (capture == NULL)
 		skip();
 	for (const uint8_t *frame; pcap_next_ex(capture, &record, &frame) == 1;) {
