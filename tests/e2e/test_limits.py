@@ -30,6 +30,11 @@ PAST = {
     "Hosts and switches in a lab": check('fabric={topology="fat-tree"; k=64}'),
     "Links of a `fabric`": check('fabric={topology="fat-tree"; k=82; hosts_per_leaf=1}'),
     "Ports of a switch": check("fabric.hosts=100000"),
+    "Routers of a [dragonfly or a torus](reference/dragonfly.md#limits)": [
+        "check", "torus", *sets("fabric.shape=[17,16,16]")],
+    "Ports of a LAG": check('fabric={topology="leaf-spine"; leaves=2; spines=1; hosts_per_leaf=8; '
+                            'links=65}', "defaults.lags=auto"),
+    "Tenants of a lab": check("defaults.vxlan.tenants=" + members(5000, "{}")),
     "Endpoints of a host": check("defaults.endpoints=100000"),
     "Jobs in a profile": ["check", STAR, lambda n: f"format = 1; jobs = {members(n + 1, JOB)};"],
     "Events in a profile": check("events=" + members(1000, "{}")),
@@ -38,6 +43,12 @@ PAST = {
     "QPs of a job": check("jobs.incast.qps=1000000"),
     "QPs of a host": check("jobs.incast.qps=200000"),
     "Flows of a `background` job": check("jobs.web.duration=1h", profile=BACKGROUND),
+    "Groups and pairs of ranks in a `training`, `inference` or `trace` job": check(
+        "defaults.endpoints=400", 'jobs.serve.prefill.ranks=h0', 'jobs.serve.decode.ranks=h1',
+        "jobs.serve.prefill.tp=1", "jobs.serve.decode.tp=1",
+        profile=PROFILES / "models/inference-70b.cfg"),
+    "An AICB file": [*check(profile=PROFILES / "models/trace.cfg"), "--set",
+                     "jobs.step.file={file}", lambda n: "HYBRID_TRANSFORMER" + " " * (n << 20)],
     "Points of a sweep": ["sim", STAR, INCAST, "--sweep",
                           "jobs.incast.size=" + ",".join(map(str, range(1, 1100)))],
     "Brackets within each other": ["check", lambda n: "x = " + "(" * (n + 1)],

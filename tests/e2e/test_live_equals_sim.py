@@ -19,6 +19,8 @@ PROFILES_OF_LAB = {
     "dcbx": ["incast"],
     "dcqcn-paper": ["incast-dcqcn"],
     "demo": ["demo"],
+    "dragonfly": ["direct/group-shift"],
+    "dragonfly-plus": ["direct/uniform"],
     "dual-plane": ["permutation", "allreduce"],
     "fat-tree": ["permutation"],
     "ipv6-vlan": ["incast"],
@@ -31,6 +33,8 @@ PROFILES_OF_LAB = {
     "star": [path.relative_to(PROFILES).with_suffix("").as_posix()
              for path in sorted([*PROFILES.glob("*.cfg"), *PROFILES.glob("nightly/*.cfg")])
              if path.stem != "long-cable"],
+    "torus": ["direct/tornado"],
+    "vxlan": ["tenants/allreduce"],
     **{f"failures/{path.stem}": [f"failures/{path.stem}"]
        for path in sorted(LABS.glob("failures/*.cfg"))},
 }
