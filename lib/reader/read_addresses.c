@@ -26,8 +26,7 @@ static int check_apart(const struct weir_lab_reader *reader,
 {
 	char first[WEIR_PORT_LABEL_BYTES], second[WEIR_PORT_LABEL_BYTES];
 	/* Tenants may use the same addresses, so this has the last range of each. */
-	g_autofree const struct weir_address_range **lows =
-		g_new0(const struct weir_address_range *, reader->lab->tenant_count + 1);
+	const struct weir_address_range *lows[WEIR_MAX_TENANTS + 1] = {0};
 
 	for (size_t i = 0; i < ranges->count; i++) {
 		const struct weir_address_range *high = &ranges->at[i];
@@ -333,7 +332,7 @@ static void put_hosts_in_tenants(struct weir_lab *lab)
 	if (lab->tenant_count == 0)
 		return;
 
-	g_autofree uint16_t *bridged_by = g_new0(uint16_t, lab->segments.count);
+	uint16_t *bridged_by = g_new0(uint16_t, lab->segments.count);
 
 	for (uint32_t port = 0; port < lab->port_count; port++) {
 		const uint32_t segment = lab->segments.of_port[port];
@@ -345,6 +344,7 @@ static void put_hosts_in_tenants(struct weir_lab *lab)
 				bridged_by[segment]
 					?: lab->ports[lab->segments.at[segment].members[0]].tenant;
 	}
+	g_free(bridged_by);
 }
 
 int weir_read_addresses(const struct weir_lab_reader *reader)

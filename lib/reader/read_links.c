@@ -101,13 +101,14 @@ static int check_no_loop(const struct weir_lab_reader *reader, uint32_t *joined,
 int weir_check_no_loops(const struct weir_lab_reader *reader)
 {
 	const struct weir_lab *lab = reader->lab;
-	g_autofree uint32_t *joined = g_new(uint32_t, lab->node_count + lab->tenant_count);
+	uint32_t *joined = g_new(uint32_t, lab->node_count + lab->tenant_count);
 	int rc = 0;
 
 	for (uint32_t i = 0; i < lab->node_count + lab->tenant_count; i++)
 		joined[i] = i;
 	for (uint32_t port = 0; rc == 0 && port < lab->port_count; port++)
 		rc = check_no_loop(reader, joined, port);
+	g_free(joined);
 	return rc;
 }
 

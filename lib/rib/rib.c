@@ -213,7 +213,7 @@ static struct weir_routes *compute(const struct weir_rib *rib, const struct view
 	const struct weir_lab *lab = rib->lab;
 	const bool *outage = table > 0 ? rib->outages->pdata[table - 1] : NULL;
 	struct weir_routes *routes = g_new(struct weir_routes, lab->node_count);
-	g_autofree bool *down = g_new0(bool, lab->port_count);
+	bool *down = g_new0(bool, lab->port_count);
 
 	for (uint32_t port = 0; port < lab->port_count; port++) {
 		if (!view->down[port] && (outage == NULL || !outage[port]))
@@ -222,6 +222,7 @@ static struct weir_routes *compute(const struct weir_rib *rib, const struct view
 			down[member.port] = true;
 	}
 	weir_routes_compute_with_learned(lab, down, rib->learned, routes);
+	g_free(down);
 	return routes;
 }
 

@@ -256,19 +256,20 @@ void weir_routes_compute(const struct weir_lab *lab, const bool *down, struct we
 	weir_routes_compute_with_learned(lab, down, NULL, routes);
 }
 
-void weir_routes_compute_with_learned(const struct weir_lab *lab, const bool *failed,
+void weir_routes_compute_with_learned(const struct weir_lab *lab, const bool *down,
 				      struct weir_routes *const *learned,
 				      struct weir_routes *routes)
 {
-	g_autofree bool *down = failed != NULL ? weir_lags_enforce_min_links(lab, failed) : NULL;
+	bool *all_down = down != NULL ? weir_lags_enforce_min_links(lab, down) : NULL;
 	uint32_t *room = g_new0(uint32_t, (size_t)3 * lab->node_count);
-	struct search s = {.lab = lab, .down = down, .learned = learned, .queue = room};
+	struct search s = {.lab = lab, .down = all_down, .learned = learned, .queue = room};
 
 	s.distance = room + lab->node_count;
 	s.live_distance = down != NULL ? s.distance + lab->node_count : s.distance;
 	memset(routes, 0, lab->node_count * sizeof(*routes));
-	weir_route_graph_make(&s.graph, lab, down);
+	weir_route_graph_make(&s.graph, lab, all_down);
 	add_all(&s, routes);
 	weir_route_graph_free(&s.graph);
 	free(room);
+	g_free(all_down);
 }

@@ -6,13 +6,13 @@
 
 /* Fills in what hashing and balancing read. */
 static __rte_always_inline void describe(struct weir_routed *r, struct rte_mbuf *frame,
-					 const struct weir_route_table *table, unsigned int lag)
+					 const struct weir_route_group *groups, uint32_t route)
 {
 	r->frame = frame;
 	r->ip = weir_frame_data(frame) + WEIR_ETHER_BYTES;
 	r->parsed.packet_bytes = weir_frame_meta(frame)->bytes - WEIR_ETHER_BYTES;
-	r->route = weir_lag_route(table, lag);
-	r->choices = &table->groups[r->route - WEIR_ROUTE_GROUP];
+	r->route = route;
+	r->choices = &groups[route - WEIR_ROUTE_GROUP];
 }
 
 /* Balances the frames, and adds those that have a member to `burst`. Returns its new count. */
@@ -53,8 +53,9 @@ bool weir_lag_choose_member(const struct weir_arrival *arrival, struct rte_mbuf 
 	struct weir_routed routed;
 	struct weir_burst burst;
 
-	describe(&routed, frame, worker->routes,
-		 worker->sw->port_config[weir_frame_meta(frame)->egress].lag);
+	describe(&routed, frame, worker->routes->groups,
+		 weir_lag_route(worker->routes,
+				worker->sw->port_config[weir_frame_meta(frame)->egress].lag));
 	return choose(arrival, &routed, 1, &burst, 0) == 1;
 }
 
@@ -62,7 +63,8 @@ unsigned int weir_lag_choose_members(const struct weir_arrival *arrival, struct 
 				     unsigned int count)
 {
 	const struct weir_port_config *port_config = arrival->worker->sw->port_config;
-	const struct weir_route_table *table = arrival->worker->routes;
+	const struct weir_route_group *groups = arrival->worker->routes->groups;
+	const uint32_t first_route = weir_lag_route(arrival->worker->routes, 1);
 	struct weir_routed routed[WEIR_BURST], *next = routed;
 	unsigned int kept = 0;
 
@@ -70,7 +72,7 @@ unsigned int weir_lag_choose_members(const struct weir_arrival *arrival, struct 
 		const unsigned int lag = port_config[burst->queues[i] / WEIR_PRIORITIES].lag;
 
 		if (lag != 0) {
-			describe(next++, burst->frames[i], table, lag);
+			describe(next++, burst->frames[i], groups, first_route + lag - 1);
 			continue;
 		}
 		burst->frames[kept] = burst->frames[i];

@@ -63,7 +63,7 @@ void weir_route_table_add_tunnels(struct weir_route_table *table, const struct w
 			vrf->first_tunnel = i;
 	}
 	table->vnis = g_new(struct weir_local_vni, node->port_count);
-	for (uint16_t tenant = 1; tenant < table->vrf_count; tenant++) {
+	for (uint32_t tenant = 1; tenant < table->vrf_count; tenant++) {
 		if (!weir_node_has_tenant(lab, node, tenant))
 			continue;
 		table->vnis[table->vni_count++] =
