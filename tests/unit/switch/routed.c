@@ -25,7 +25,7 @@ struct rig *router_create(struct setup setup, const char *routes)
 
 	for (unsigned int i = 0; !strangers && i < MAX_PORTS; i++) {
 		WEIR_FOR_EACH_VERSION(version)
-		introduce(rig, i, version);
+			introduce(rig, i, version);
 	}
 	return rig;
 }

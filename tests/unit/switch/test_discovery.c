@@ -39,8 +39,7 @@ static void frames_wait_in_order_for_the_answer(void **state UNUSED)
 	for (unsigned int workers = 1; workers <= 3; workers++) {
 		struct rig *rig = ROUTER("", .strangers = true, .workers = workers);
 
-		WEIR_FOR_EACH_VERSION(version)
-		{
+		WEIR_FOR_EACH_VERSION(version) {
 			for (uint32_t i = 0; i < 5; i++)
 				SEND(rig, .dst = STATION_1(version), .priority = ROCE,
 				     .bytes = 100 + i);
@@ -101,8 +100,7 @@ static void it_answers_only_for_the_port_that_is_asked(void **state UNUSED)
 {
 	struct rig *rig = ROUTER("", .strangers = true, .workers = 2);
 
-	WEIR_FOR_EACH_VERSION(version)
-	{
+	WEIR_FOR_EACH_VERSION(version) {
 		struct weir_neighbour_message question = {.target = address_at(2, version, 1),
 							  .requester = address_at(1, version, 2),
 							  .requester_mac = station(1)};
