@@ -370,7 +370,8 @@ def test_nothing_is_left_behind(rig, weir, tmp_path, signum):
     # The script's own subshells are the last to hold the namespaces.
     children = pathlib.Path(f"/proc/{rig.script.pid}/task/{rig.script.pid}/children")
     wait_until(lambda: not children.exists() or len(children.read_text().split()) <= 1)
-    assert {path.name for path in rig.folder.iterdir()} \
-        == (set() if signum == signal.SIGTERM else {"r", "h0"})
+    # Each of them removes its folder as it ends, and the one child that is left may be one.
+    left = set() if signum == signal.SIGTERM else {"r", "h0"}
+    wait_until(lambda: {path.name for path in rig.folder.iterdir()} == left)
     assert [link["ifname"] for link in json.loads(rig.home.run("ip -json link"))
             if link["ifname"].startswith("p")] == []
