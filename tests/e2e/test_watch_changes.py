@@ -111,7 +111,8 @@ def test_depths_and_microbursts_count_only_while_they_are_on(weir, tmp_path):
     _, turned_off = (entry["time_s"] for entry in entries(result, "lab_changed"))
     bursts = entries(result, "microburst")
     assert port["microbursts"]["count"] == result["log"]["counts"]["microburst"] > 0
-    assert bursts[-1]["time_s"] + bursts[-1]["length_s"] <= turned_off
+    # One that turning off cut short ends at that very time, so compare whole picoseconds.
+    assert round((bursts[-1]["time_s"] + bursts[-1]["length_s"]) * 1e12) <= round(turned_off * 1e12)
     assert "microbursts" not in port_of(result, "s0.p1")
 
 
