@@ -61,13 +61,14 @@ int weir_cc_read(struct weir_cc_settings transport, struct weir_cc_spec *spec,
 	return rc;
 }
 
-struct weir_cc *weir_cc_init(void *state, const struct weir_cc_spec *spec, uint64_t line_bps)
+struct weir_cc *weir_cc_init(void *state, const struct weir_cc_spec *spec,
+			     const struct weir_cc_path *path)
 {
 	struct weir_cc *cc = state;
 
 	cc->algorithm = spec->algorithm;
 	cc->rate_rises_ps = WEIR_NEVER;
 	cc->timer_ps = WEIR_NEVER;
-	cc->algorithm->init(cc, spec->config, line_bps);
+	cc->algorithm->init(cc, spec->config, path);
 	return cc;
 }

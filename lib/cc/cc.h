@@ -18,6 +18,26 @@ struct weir_cc {
 	uint64_t timer_ps; /* when on_timer is due, or WEIR_NEVER */
 	/* Read after init, on_ack and on_loss. At least 1, or always 0 if it sets no window. */
 	uint32_t window_frames;
+	/* The same for an algorithm that counts whole frames' bytes. It sets only one of the two.
+	 */
+	uint32_t window_bytes;
+};
+
+/* What a sender knows of its path before it has sent anything. */
+struct weir_cc_path {
+	uint64_t line_bps;
+	uint64_t base_rtt_ps; /* of the lab's longest path, without queues */
+	uint32_t frame_bytes; /* of a full frame */
+	uint32_t payload_bytes; /* likewise */
+	bool is_trimmed; /* the switches trim what does not fit in a queue */
+};
+
+/* A switch's in-band telemetry about the port by which a frame left it. */
+struct weir_cc_hop {
+	uint64_t speed_bps;
+	uint32_t time_ns; /* wraps */
+	uint32_t tx_bytes; /* wraps */
+	uint32_t queue_bytes;
 };
 
 /* An ACK, or a NAK, that acknowledges new frames. */
@@ -25,12 +45,30 @@ struct weir_cc_ack {
 	uint32_t frames; /* newly acknowledged */
 	uint32_t marked_frames; /* of those, how many the receiver says had an ECN mark */
 	uint32_t flight_frames; /* still unacknowledged */
+	uint32_t bytes; /* newly acknowledged, in whole frames */
+	uint32_t flight_bytes;
+	uint32_t hop_count;
+	const struct weir_cc_hop *hops; /* with `needs_telemetry`: of the frame that it answers */
+	uint64_t rtt_ps; /* of that frame; 0 if unknown */
+	uint64_t now_ps;
+};
+
+/* A loss that the sender has found. RC, which goes back N, gives only `flight_frames`. */
+struct weir_cc_loss {
+	uint32_t flight_frames;
+	uint32_t bytes; /* of the frame that was lost */
+	uint32_t flight_bytes;
+	bool was_trimmed; /* and not timed out or overtaken */
+	uint64_t rtt_ps; /* of a trimmed frame and its NACK; 0 if unknown */
+	uint64_t now_ps;
 };
 
 /* How the receiver tells the sender of ECN marks. */
 struct weir_cc_feedback {
 	bool sends_cnps;
 	bool echoes_marks; /* every frame asks for an ACK, whose BECN bit repeats the mark */
+	bool needs_rtt; /* the sender times its frames */
+	bool needs_telemetry; /* every frame asks for an ACK, which returns the switches' records */
 	uint64_t cnp_interval_ps; /* least time between two CNPs for one queue pair */
 };
 
@@ -41,6 +79,7 @@ struct weir_cc_settings {
 
 struct weir_cc_algorithm {
 	const char *name; /* its value of `congestion`, and the name of its group of keys */
+	bool is_for_uet; /* and not for RC */
 	bool runs_on_nics; /* so a job with real NICs as hosts may ask for it */
 	size_t state_bytes;
 
@@ -52,7 +91,7 @@ struct weir_cc_algorithm {
 	struct weir_cc_feedback (*feedback)(const void *config);
 
 	/* The state starts as zeros, with no timer set. The config outlives it. */
-	void (*init)(struct weir_cc *cc, const void *config, uint64_t line_bps);
+	void (*init)(struct weir_cc *cc, const void *config, const struct weir_cc_path *path);
 	/*
 	 * The events, each of which may be NULL. on_timer is lazy: it runs not at timer_ps, but
 	 * just before the next event or use of the rate, and must catch up with all that was due by
@@ -63,7 +102,7 @@ struct weir_cc_algorithm {
 	void (*on_sent)(struct weir_cc *cc, uint32_t wire_bytes);
 	void (*on_cnp)(struct weir_cc *cc, uint64_t now_ps);
 	void (*on_ack)(struct weir_cc *cc, const struct weir_cc_ack *ack);
-	void (*on_loss)(struct weir_cc *cc, uint32_t flight_frames);
+	void (*on_loss)(struct weir_cc *cc, const struct weir_cc_loss *loss);
 };
 
 /* A job's congestion control, as read from the profile. */
@@ -81,7 +120,8 @@ int weir_cc_read(struct weir_cc_settings transport, struct weir_cc_spec *spec,
 		 struct weir_error *err);
 
 /* Starts the spec's algorithm in `state`, which is its state_bytes of zeros. */
-struct weir_cc *weir_cc_init(void *state, const struct weir_cc_spec *spec, uint64_t line_bps);
+struct weir_cc *weir_cc_init(void *state, const struct weir_cc_spec *spec,
+			     const struct weir_cc_path *path);
 
 /* The job's setting of that name, or else the profile's, or NULL. */
 static inline const struct weir_setting *weir_cc_given(struct weir_cc_settings group,

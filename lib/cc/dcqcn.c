@@ -126,14 +126,14 @@ static uint64_t scale(uint64_t value, uint32_t fraction)
 	return (uint64_t)((unsigned __int128)value * fraction >> WEIR_DCQCN_BITS);
 }
 
-static void init(struct weir_cc *cc, const void *config, uint64_t line_bps)
+static void init(struct weir_cc *cc, const void *config, const struct weir_cc_path *path)
 {
 	struct weir_dcqcn *qp = (struct weir_dcqcn *)cc;
 
-	cc->rate_bps = line_bps;
+	cc->rate_bps = path->line_bps;
 	qp->spec = config;
-	qp->line_bps = line_bps;
-	qp->target_bps = line_bps;
+	qp->line_bps = path->line_bps;
+	qp->target_bps = path->line_bps;
 	qp->alpha_ps = WEIR_NEVER;
 	qp->alpha = to_fraction(qp->spec->initial_alpha);
 	qp->g = to_fraction(qp->spec->g);

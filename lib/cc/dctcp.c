@@ -34,12 +34,12 @@ static void set_window(struct weir_dctcp *qp, uint64_t window)
 	qp->cc.window_frames = (uint32_t)MIN(window >> BITS, UINT32_MAX);
 }
 
-static void init(struct weir_cc *cc, const void *config, uint64_t line_bps)
+static void init(struct weir_cc *cc, const void *config, const struct weir_cc_path *path)
 {
 	struct weir_dctcp *qp = (struct weir_dctcp *)cc;
 	const struct weir_dctcp_spec *spec = config;
 
-	(void)line_bps;
+	(void)path;
 	set_window(qp, (uint64_t)spec->initial_window_frames << BITS);
 	qp->alpha = ONE;
 	qp->g = MAX((uint32_t)(spec->g * ONE), 1);
@@ -90,12 +90,12 @@ static void on_ack(struct weir_cc *cc, const struct weir_cc_ack *ack)
 							    : (frames << 2 * BITS) / qp->window));
 }
 
-static void on_loss(struct weir_cc *cc, uint32_t flight_frames)
+static void on_loss(struct weir_cc *cc, const struct weir_cc_loss *loss)
 {
 	struct weir_dctcp *qp = (struct weir_dctcp *)cc;
 
 	if (qp->uncut_frames == 0)
-		cut(qp, ONE / 2, flight_frames);
+		cut(qp, ONE / 2, loss->flight_frames);
 }
 
 const struct weir_cc_algorithm weir_cc_dctcp = {

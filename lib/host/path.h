@@ -86,10 +86,12 @@ static inline uint8_t *weir_path_begin(const struct weir_path *path, struct rte_
 /*
  * Sets the lengths and the IPv4 checksum for a UDP payload of `bytes`, and returns where the packet
  * ends in the mbuf. If the mbuf is too short, as in virtual time, the zeros in the middle are left
- * out.
+ * out, and it holds `kept_bytes`.
  */
-static inline uint32_t weir_path_finish(const struct weir_path *path, struct rte_mbuf *frame,
-					const struct weir_pool *pool, uint32_t bytes)
+static inline uint32_t weir_path_finish_keeping(const struct weir_path *path,
+						struct rte_mbuf *frame,
+						const struct weir_pool *pool, uint32_t bytes,
+						uint32_t kept_bytes)
 {
 	uint8_t *data = weir_frame_data(frame);
 	uint8_t *ip = data + path->l3_at;
@@ -105,12 +107,27 @@ static inline uint32_t weir_path_finish(const struct weir_path *path, struct rte
 		WEIR_PUT(ip, ipv6, payload_length, (uint16_t)udp_bytes);
 	}
 	if (held_bytes > pool->room_bytes) {
-		weir_frame_meta(frame)->elided_bytes =
-			(uint16_t)(held_bytes - WEIR_FRAME_HEAD_BYTES);
-		held_bytes = WEIR_FRAME_HEAD_BYTES;
+		weir_frame_meta(frame)->elided_bytes = (uint16_t)(held_bytes - kept_bytes);
+		held_bytes = kept_bytes;
 	}
 	weir_frame_set_held(frame, RTE_MAX(held_bytes, (uint32_t)WEIR_MIN_FRAME_BYTES));
 	return held_bytes - path->trailer_bytes;
+}
+
+/* The same for a frame whose headers and stamp leave the tail of WEIR_FRAME_HEAD_BYTES free. */
+static inline uint32_t weir_path_finish(const struct weir_path *path, struct rte_mbuf *frame,
+					const struct weir_pool *pool, uint32_t bytes)
+{
+	return weir_path_finish_keeping(path, frame, pool, bytes, WEIR_FRAME_HEAD_BYTES);
+}
+
+/* The same for a frame whose headers need the pool's `head_bytes`. */
+static inline uint32_t weir_path_finish_long(const struct weir_path *path, struct rte_mbuf *frame,
+					     const struct weir_pool *pool, uint32_t bytes)
+{
+	WEIR_DEBUG_ASSERT(pool->head_bytes != 0);
+	weir_frame_meta(frame)->has_long_head = true;
+	return weir_path_finish_keeping(path, frame, pool, bytes, pool->head_bytes);
 }
 
 /*

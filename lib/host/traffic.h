@@ -17,6 +17,7 @@
 	X(duplicate_frames, "frames that arrived again") \
 	X(reordered_frames, "frames that arrived after one that was sent later") \
 	X(ecn_marked_frames, "frames with payload that arrived marked CE") \
+	X(trimmed_rx_frames, "frames with payload that arrived trimmed") \
 	X(nak_tx_frames, "NAKs sent") \
 	X(cnp_tx_frames, "CNPs sent") \
 	X(cnp_rx_frames, "CNPs received") \

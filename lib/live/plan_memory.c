@@ -181,10 +181,12 @@ void weir_plan_memory(struct weir_plan *plan, const struct weir_spec *spec, bool
 {
 	const struct weir_lab *lab = &spec->lab;
 	struct weir_pool_plan *hosts = &plan->host_pool, *devices = &plan->device_pool;
+	const uint32_t head_bytes = weir_lab_long_head_bytes(lab);
 	struct demand demand = {0};
 
 	*hosts = (struct weir_pool_plan){.frames = plan->workers * WORKER_FRAMES,
-					 .room_bytes = WEIR_FRAME_HEAD_BYTES};
+					 .room_bytes = head_bytes ?: WEIR_FRAME_HEAD_BYTES,
+					 .head_bytes = head_bytes};
 	*devices = (struct weir_pool_plan){.frames = hosts->frames + SWITCH_FRAMES,
 					   .room_bytes = WEIR_FRAME_HEAD_BYTES};
 	for (uint32_t i = 0; i < lab->port_count; i++) {

@@ -30,6 +30,15 @@
 	X(macsec_tx_frames, "frames that MACsec protected") \
 	X(macsec_rekeys, "times that this port began to send under another key") \
 	X(ecn_marked_frames, "frames that this port marked CE") \
+	X(trimmed_frames, "frames that this port trimmed, as their queue was full") \
+	X(trimmed_tx_frames, "those of them that it sent") \
+	X(trimmed_drops, "those of them that it dropped after all") \
+	X(credit_rx_frames, "credit frames received") \
+	X(credit_tx_frames, "credit frames sent") \
+	X(telemetry_frames, "frames into which this port wrote its telemetry") \
+	X(telemetry_overflows, "frames that had no room left for this port's telemetry") \
+	X(reduced_frames, "received frames that ended in this switch's in-network reduction") \
+	X(reduction_tx_frames, "frames that an in-network reduction made for this port") \
 	X(corrupted_frames, "frames in which this port flipped a bit") \
 	X(delayed_frames, "frames that this port held back, for others to overtake") \
 	X(duplicated_frames, "copies that this port made of received frames") \
@@ -48,6 +57,9 @@
 	X(drops, "frames dropped") \
 	X(queue_drops, "those of them that its egress queue dropped") \
 	X(ecn_marked_frames, "frames marked CE") \
+	X(trimmed_frames, "frames trimmed, as its egress queue was full") \
+	X(trimmed_tx_frames, "those of them that were sent") \
+	X(trimmed_drops, "those of them that were dropped after all") \
 	X(xoff_rx_frames, "PFC frames received that paused this priority") \
 	X(xoff_tx_frames, "PFC frames sent that paused this priority") \
 	X(storms_detected, "pause storms that the watchdog found") \
@@ -90,8 +102,13 @@
 	X(watchdog_egress, "the watchdog had shut its queue") \
 	X(watchdog_ingress, "it came from a port and priority that the watchdog had shut") \
 	X(icrc, "its ICRC was wrong") \
+	X(uet_crc, "the CRC in its UET trailer was wrong") \
+	X(trimmed, "a switch had trimmed it, and its transport cannot use what was left") \
+	X(credit_invalid, "it was a credit frame that this port cannot use") \
+	X(no_credit, "its sender had no credit for it") \
+	X(reduction_invalid, "it was for an in-network reduction that cannot use it") \
 	X(unknown_qp, "no queue pair or stream here has its number") \
-	X(bad_request, "it broke the rules of the RC transport") \
+	X(bad_request, "it broke the rules of its transport") \
 	X(no_mbuf, "weir had no mbuf for a copy of it") \
 	X(chained, "a device gave it to weir in several segments")
 

@@ -13,7 +13,8 @@
 #include "wire/ether.h"
 
 #define WEIR_BURST 32
-/* A host's frame is all zeros after this many bytes, but for its ICRC. */
+/* A host's frame is all zeros after this many bytes, but for its ICRC, unless it has a long head.
+ */
 #define WEIR_FRAME_HEAD_BYTES 128
 #define WEIR_FRAME_TAIL_BYTES 8
 
@@ -32,6 +33,7 @@ struct weir_frame_meta {
 	};
 	uint16_t elided_bytes; /* always zero in a DPDK mempool */
 	uint16_t icrc_at; /* where a host last wrote an ICRC, to be wiped when the mbuf is reused */
+	bool has_long_head; /* it was written up to its pool's `head_bytes`, to be wiped likewise */
 	/* Set by a switch when the frame comes in. */
 	uint16_t bytes;
 	uint16_t cells;
@@ -39,6 +41,8 @@ struct weir_frame_meta {
 	uint16_t egress;
 	uint8_t priority; /* a host sets this too, as it sends */
 	uint8_t ect_ip_at; /* where its IP header is, if it is ECN-capable; otherwise 0 */
+	bool is_trimmed; /* by this switch. It has set `priority` to that of the trimmed class */
+	uint8_t trimmed_from; /* the priority that it had before */
 	bool lossless; /* its cells are charged to its ingress, not to its egress queue */
 	/* Only a router with virtual channels sets these. It charges and pauses the first. */
 	uint8_t ingress_priority;

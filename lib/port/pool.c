@@ -20,9 +20,18 @@ struct weir_slab {
 	_Alignas(RTE_CACHE_LINE_SIZE) char frames[];
 };
 
-bool weir_pool_get_burst(struct weir_pool *pool, struct rte_mbuf **frames, unsigned int count)
+void weir_pool_wipe_long_head(const struct weir_pool *pool, struct rte_mbuf *frame)
 {
-	WEIR_DEBUG_ASSERT(count <= WEIR_BURST);
+	struct weir_frame_meta *meta = weir_frame_meta(frame);
+
+	if (meta->has_long_head)
+		memset(weir_frame_data(frame) + WEIR_FRAME_HEAD_BYTES, 0,
+		       pool->head_bytes - WEIR_FRAME_HEAD_BYTES);
+	meta->has_long_head = false;
+}
+
+static bool take_burst(struct weir_pool *pool, struct rte_mbuf **frames, unsigned int count)
+{
 	if (pool->mempool != NULL)
 		return rte_pktmbuf_alloc_bulk(pool->mempool, frames, count) == 0;
 	for (unsigned int i = 0; i < count; i++) {
@@ -32,6 +41,16 @@ bool weir_pool_get_burst(struct weir_pool *pool, struct rte_mbuf **frames, unsig
 			return false;
 		}
 	}
+	return true;
+}
+
+bool weir_pool_get_burst(struct weir_pool *pool, struct rte_mbuf **frames, unsigned int count)
+{
+	WEIR_DEBUG_ASSERT(count <= WEIR_BURST);
+	if (!take_burst(pool, frames, count))
+		return false;
+	for (unsigned int i = 0; unlikely(pool->head_bytes != 0) && i < count; i++)
+		weir_pool_wipe_long_head(pool, frames[i]);
 	return true;
 }
 
@@ -124,7 +143,7 @@ int weir_pool_in_dpdk(struct weir_pool *pool, const char *name, const struct wei
 	 */
 	const bool for_dma = eal_memory && (rte_eal_has_pci() || rte_eal_has_hugepages());
 
-	*pool = (struct weir_pool){.room_bytes = plan->room_bytes};
+	*pool = (struct weir_pool){.room_bytes = plan->room_bytes, .head_bytes = plan->head_bytes};
 	pool->mempool = rte_mempool_create_empty(
 		name, eal_memory ? plan->frames : plan->most_frames,
 		sizeof(struct rte_mbuf) + layout.mbuf_priv_size + layout.mbuf_data_room_size,

@@ -21,6 +21,7 @@ struct weir_pool_cache {
 struct weir_pool {
 	struct rte_mempool *mempool; /* NULL for a heap pool */
 	uint32_t room_bytes; /* the most that a frame can hold */
+	uint32_t head_bytes; /* of a frame with a long head; 0 if the lab's hosts make none */
 	_Atomic bool ran_dry; /* a frame was asked for, and there was none */
 	uint32_t frames; /* how many a mempool has so far */
 	_Atomic uint32_t low_frames; /* grow below this; 0 if it cannot */
@@ -44,6 +45,7 @@ struct weir_pool_plan {
 	uint32_t most_frames; /* that it may grow to */
 	uint32_t low_frames; /* the fewest free ones with which traffic can safely go on */
 	uint32_t room_bytes;
+	uint32_t head_bytes;
 };
 
 /*
@@ -67,13 +69,19 @@ struct rte_mbuf *weir_pool_get_from_heap(struct weir_pool *pool, bool whole);
 /* Moves the older half of a full cache to the heap. */
 void weir_pool_flush_cache(struct weir_pool *pool, bool whole);
 
+/* Puts back the zeros of a fresh frame, if it last had a long head. */
+void weir_pool_wipe_long_head(const struct weir_pool *pool, struct rte_mbuf *frame);
+
 /* Initializes a frame that was just allocated and returns it. Given NULL, notes the failure. */
 static inline struct rte_mbuf *weir_pool_hand_out(struct weir_pool *pool, struct rte_mbuf *frame)
 {
-	if (unlikely(frame == NULL))
+	if (unlikely(frame == NULL)) {
 		pool->ran_dry = true;
-	else
-		weir_frame_meta(frame)->arrival_ps = WEIR_NEVER;
+		return NULL;
+	}
+	weir_frame_meta(frame)->arrival_ps = WEIR_NEVER;
+	if (unlikely(pool->head_bytes != 0))
+		weir_pool_wipe_long_head(pool, frame);
 	return frame;
 }
 

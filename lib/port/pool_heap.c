@@ -51,6 +51,7 @@ static struct weir_frame_heap *heap_of(struct weir_pool *pool)
 struct weir_pool weir_pool_share(struct weir_pool *first)
 {
 	return (struct weir_pool){.room_bytes = first->room_bytes,
+				  .head_bytes = first->head_bytes,
 				  .push_bytes = first->push_bytes,
 				  .heap = heap_of(first)};
 }

@@ -160,10 +160,24 @@ struct rte_mbuf *weir_port_make_xoff(struct weir_port *port, uint64_t now_ps)
 	return frame;
 }
 
+uint32_t weir_lab_long_head_bytes(const struct weir_lab *lab)
+{
+	/* Over IPv6, UET's headers and a time stamp take 134 bytes. */
+	const uint32_t uet_bytes = WEIR_FRAME_HEAD_BYTES + 2 * WEIR_FRAME_TAIL_BYTES;
+
+	for (uint32_t i = 0; i < lab->node_count; i++) {
+		if (lab->nodes[i].kind == WEIR_NODE_HOST && lab->nodes[i].host.ip.version == 6)
+			return RTE_CACHE_LINE_ROUNDUP(uet_bytes + lab->telemetry_bytes);
+	}
+	return 0;
+}
+
 struct weir_pool weir_pool_for_lab(const struct weir_lab *lab)
 {
-	struct weir_pool pool = weir_pool_on_heap(WEIR_FRAME_HEAD_BYTES);
+	const uint32_t head_bytes = weir_lab_long_head_bytes(lab);
+	struct weir_pool pool = weir_pool_on_heap(head_bytes ?: WEIR_FRAME_HEAD_BYTES);
 
+	pool.head_bytes = head_bytes;
 	pool.push_bytes = lab->tenant_count > 0 ? RTE_CACHE_LINE_SIZE : 0;
 	return pool;
 }

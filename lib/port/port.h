@@ -87,6 +87,8 @@ struct weir_port {
 void weir_port_init(struct weir_port *port, struct weir_node *node, const struct weir_lab *lab,
 		    uint32_t index);
 
+/* The `head_bytes` of the pools from which the lab's hosts take their frames. */
+uint32_t weir_lab_long_head_bytes(const struct weir_lab *lab);
 /* A pool on the heap whose frames have the headroom that the lab's switches need. */
 struct weir_pool weir_pool_for_lab(const struct weir_lab *lab);
 

@@ -33,6 +33,20 @@ struct weir_ecn_spec {
 	double pmax;
 };
 
+/* What a lossy queue does with a frame that does not fit, in place of dropping it. */
+struct weir_trim_spec {
+	bool enabled;
+	uint8_t priority; /* of the queue that takes what is left of the frame */
+	uint8_t dscp; /* that it is given */
+	uint16_t size_bytes; /* what is left of it, without the FCS */
+};
+
+/* How a lossless class keeps its sender from overrunning the receiver's buffer. */
+enum weir_flow_control {
+	WEIR_FLOW_CONTROL_PFC,
+	WEIR_FLOW_CONTROL_CREDIT,
+};
+
 /*
  * A traffic class, which is one priority. A lossless class is limited at each ingress port, and a
  * lossy one at each egress queue; reserve, alpha and limit apply there.
@@ -56,6 +70,9 @@ struct weir_class_spec {
 	uint64_t xon_bytes;
 	uint64_t xon_offset_bytes; /* or WEIR_AUTO */
 	struct weir_ecn_spec ecn;
+	struct weir_trim_spec trim;
+	uint8_t flow_control; /* an enum weir_flow_control */
+	uint64_t credit_bytes; /* the buffer that a port offers its neighbour, or WEIR_AUTO */
 };
 
 /* The lab's classes, with those of a node and one of its ports merged over them. */
@@ -351,6 +368,12 @@ struct weir_pass_spec {
 	bool link; /* the loss of a link */
 };
 
+/* A switch's part in in-network reductions. */
+struct weir_reduction_spec {
+	bool enabled;
+	uint32_t slots; /* chunks that it can be adding up at once */
+};
+
 struct weir_switch_spec {
 	enum weir_switch_mode mode;
 	bool external;
@@ -358,6 +381,7 @@ struct weir_switch_spec {
 	struct weir_pass_spec pass;
 	struct weir_buffer_spec buffer;
 	struct weir_watchdog_spec watchdog;
+	struct weir_reduction_spec reduction;
 	uint64_t mac_ageing_ps;
 	uint32_t mac_entries; /* the MAC table's size; on a router, the neighbour table's */
 	struct weir_balance_spec balance;
@@ -398,6 +422,13 @@ enum weir_node_kind {
 	WEIR_NODE_HOST,
 };
 
+/* In-band telemetry. A switch writes its record into a frame, in room that a host has left. */
+struct weir_telemetry_spec {
+	bool enabled;
+	uint8_t hops; /* of a host: the records for which it leaves room */
+	uint16_t namespace_id;
+};
+
 struct weir_node_spec {
 	char name[WEIR_NAME_BYTES];
 	enum weir_node_kind kind;
@@ -408,6 +439,7 @@ struct weir_node_spec {
 	 * bit in) to its first bit out of an idle port. Of a host: its NIC's time, each way.
 	 */
 	uint64_t latency_ps;
+	struct weir_telemetry_spec telemetry;
 	struct weir_bgp_spec *bgp; /* of spec/bgp.h, or NULL */
 	union {
 		struct weir_switch_spec sw;
@@ -462,6 +494,7 @@ struct weir_lab {
 	struct weir_class_set *class_sets; /* ports in a row with equal classes share one */
 	uint32_t class_set_count;
 	uint8_t dscp_priority[WEIR_DSCPS];
+	uint16_t telemetry_bytes; /* the most that telemetry adds to a host's headers */
 	struct weir_tester_spec tester;
 	struct weir_watch_spec watch;
 	struct weir_scale_up_spec scale_up;
@@ -553,7 +586,10 @@ static inline bool weir_class_equal(const struct weir_class_spec *a,
 	       a->watchdog == b->watchdog && a->estimated == b->estimated &&
 	       a->pcp_remapped == b->pcp_remapped && a->ecn.enabled == b->ecn.enabled &&
 	       a->ecn.kmin_bytes == b->ecn.kmin_bytes && a->ecn.kmax_bytes == b->ecn.kmax_bytes &&
-	       a->ecn.pmax == b->ecn.pmax;
+	       a->ecn.pmax == b->ecn.pmax && a->trim.enabled == b->trim.enabled &&
+	       a->trim.priority == b->trim.priority && a->trim.dscp == b->trim.dscp &&
+	       a->trim.size_bytes == b->trim.size_bytes && a->flow_control == b->flow_control &&
+	       a->credit_bytes == b->credit_bytes;
 }
 
 /* The same for all eight classes. */

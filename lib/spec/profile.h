@@ -85,6 +85,7 @@ enum weir_algorithm {
 	WEIR_ALGORITHM_RING,
 	WEIR_ALGORITHM_TREE,
 	WEIR_ALGORITHM_HALVING_DOUBLING,
+	WEIR_ALGORITHM_IN_NETWORK,
 };
 
 struct weir_layout_edge {

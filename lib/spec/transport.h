@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* A profile's `transport`: RC's settings, and its congestion control. */
+/* A profile's `transport`: its protocol, that protocol's settings, and its congestion control. */
 #pragma once
 
 #include <stdbool.h>
@@ -11,6 +11,28 @@
 #define WEIR_PSN_RANDOM UINT32_MAX
 /* Each QP sets its reorder time by the latency that it sees. */
 #define WEIR_REORDER_AUTO UINT64_MAX
+
+enum weir_transport_protocol {
+	WEIR_PROTOCOL_RC, /* InfiniBand's reliable connection, over RoCEv2 */
+	WEIR_PROTOCOL_UET, /* Ultra Ethernet transport */
+};
+
+/* How a UET sender chooses each packet's entropy value, and so its path. */
+enum weir_entropy_scheme {
+	WEIR_ENTROPY_BITMAP,
+	WEIR_ENTROPY_OBLIVIOUS,
+	WEIR_ENTROPY_REPS,
+};
+
+struct weir_uet_spec {
+	bool is_ordered; /* reliable ordered delivery (ROD), and not unordered (RUD) */
+	bool has_credits; /* the receiver grants them, as RCCC */
+	bool is_trimmed; /* the lab's switches trim the job's class */
+	uint8_t entropy; /* an enum weir_entropy_scheme */
+	uint8_t ack_priority;
+	uint8_t ack_dscp;
+	uint32_t entropy_values; /* a power of two */
+};
 
 /* How the two sides of a connection learn of each other. */
 enum weir_connect {
@@ -32,6 +54,7 @@ struct weir_qp_marks {
 };
 
 struct weir_transport_spec {
+	uint8_t protocol; /* an enum weir_transport_protocol */
 	uint32_t pmtu_bytes;
 	uint32_t ack_every; /* frames between requests for an ACK */
 	uint32_t window_frames; /* most that may be unacknowledged; 0: no limit */
@@ -47,8 +70,10 @@ struct weir_transport_spec {
 	/* How long a frame may be overtaken before it counts as lost, or WEIR_REORDER_AUTO. */
 	uint64_t reorder_ps;
 	struct weir_cc_spec cc;
+	uint64_t base_rtt_ps; /* of the lab's longest path without queues; 0 if nothing needs it */
 	uint8_t connect; /* an enum weir_connect */
 	uint8_t cm_retries;
 	uint64_t cm_timeout_ps;
 	struct weir_qp_marks marks;
+	struct weir_uet_spec uet;
 };

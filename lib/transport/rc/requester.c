@@ -185,7 +185,9 @@ static void note_loss(struct weir_qp *qp, uint64_t end_seq, uint64_t now_ps)
 	requester->recover_seq = RTE_MAX(requester->recover_seq, end_seq);
 	if (qp->cc != NULL && qp->cc->algorithm->on_loss != NULL) {
 		weir_cc_run_timer(qp->cc, now_ps);
-		qp->cc->algorithm->on_loss(qp->cc, weir_flight_frames(requester));
+		qp->cc->algorithm->on_loss(
+			qp->cc,
+			&(struct weir_cc_loss){.flight_frames = weir_flight_frames(requester)});
 		weir_requester_update_window(qp);
 	}
 }

@@ -168,8 +168,14 @@ void weir_qp_init_congestion(struct weir_qp *qp)
 {
 	if (qp->spec->cc.algorithm == NULL)
 		return;
-	qp->cc = weir_cc_init((char *)qp + WEIR_QP_CC_OFFSET, &qp->spec->cc,
-			      qp->end.host->port.spec->speed_bps);
+
+	const struct weir_cc_path path = {
+		.line_bps = qp->end.host->port.spec->speed_bps,
+		.base_rtt_ps = qp->spec->base_rtt_ps,
+		.payload_bytes = qp->spec->pmtu_bytes,
+	};
+
+	qp->cc = weir_cc_init((char *)qp + WEIR_QP_CC_OFFSET, &qp->spec->cc, &path);
 	qp->is_paced = qp->cc->rate_bps != 0;
 	qp->cc_takes_acks = qp->cc->algorithm->on_ack != NULL;
 	WEIR_ASSERT(qp->is_paced || qp->cc->algorithm->on_sent == NULL);

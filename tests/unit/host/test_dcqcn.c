@@ -99,7 +99,8 @@ static void compare_with_model(const struct weir_cc_spec *spec, uint64_t seed)
 			      .target_bps = LINE_BPS,
 			      .alpha = config->initial_alpha};
 	struct weir_dcqcn lazy = {0};
-	struct weir_cc *cc = weir_cc_init(&lazy, spec, LINE_BPS);
+	struct weir_cc *cc =
+		weir_cc_init(&lazy, spec, &(struct weir_cc_path){.line_bps = LINE_BPS});
 	uint64_t cnp_odds = 0, send_odds = 0;
 
 	for (uint64_t now_ps = 0; now_ps < 400 * WEIR_MS; now_ps += WEIR_US) {
@@ -149,7 +150,8 @@ static struct reaction reaction_with(const char *override)
 {
 	struct reaction reaction = {.rig = RIG(DCQCN, NVIDIA, override)};
 
-	weir_cc_init(&reaction.state, &reaction.rig->spec.profile.jobs[0].transport.cc, LINE_BPS);
+	weir_cc_init(&reaction.state, &reaction.rig->spec.profile.jobs[0].transport.cc,
+		     &(struct weir_cc_path){.line_bps = LINE_BPS});
 	return reaction;
 }
 

@@ -14,13 +14,15 @@ static struct weir_dctcp begin(uint32_t window_frames)
 	const struct weir_dctcp_spec spec = {G, window_frames};
 	struct weir_dctcp qp = {0};
 
-	weir_cc_dctcp.init(&qp.cc, &spec, 0);
+	weir_cc_dctcp.init(&qp.cc, &spec, NULL);
 	return qp;
 }
 
 static void ack_one(struct weir_dctcp *qp, bool marked, uint32_t flight_frames)
 {
-	weir_cc_dctcp.on_ack(&qp->cc, &(struct weir_cc_ack){1, marked, flight_frames});
+	weir_cc_dctcp.on_ack(&qp->cc, &(struct weir_cc_ack){.frames = 1,
+							    .marked_frames = marked,
+							    .flight_frames = flight_frames});
 }
 
 static double alpha_of(const struct weir_dctcp *qp)
@@ -83,8 +85,8 @@ static void it_doubles_until_a_loss_and_then_adds_one(UNUSED void **state)
 		for (uint32_t i = 0; i < frames; i++)
 			ack_one(&qp, false, qp.cc.window_frames - 1);
 	}
-	weir_cc_dctcp.on_loss(&qp.cc, 160);
-	weir_cc_dctcp.on_loss(&qp.cc, 160);
+	weir_cc_dctcp.on_loss(&qp.cc, &(struct weir_cc_loss){.flight_frames = 160});
+	weir_cc_dctcp.on_loss(&qp.cc, &(struct weir_cc_loss){.flight_frames = 160});
 	round_trip(&qp, 160, 0);
 	assert_int_equal(qp.cc.window_frames, 80);
 	for (int i = 0; i < 20; i++)
