@@ -5,6 +5,7 @@
 #include "reader/names.h"
 #include "reader/profile_reader.h"
 #include "spec/peer.h"
+#include "spec/round_trip.h"
 #include "wire/roce.h"
 
 #define MIN_PMTU_BYTES 256
@@ -13,6 +14,8 @@
 #define MAX_PERIOD_PS (3600 * WEIR_S)
 /* What NICs mark CNPs with, unless told otherwise. */
 #define CNP_DSCP 48
+/* Taken for `base_rtt` where the lab does not say what lies between its hosts. */
+#define UNKNOWN_RTT_PS (10 * WEIR_US)
 
 #define KEY(key, kind, field) WEIR_KEY(key, kind, struct weir_transport_spec, field)
 static const struct weir_key transport_keys[] = {
@@ -21,6 +24,8 @@ static const struct weir_key transport_keys[] = {
 	{KEY("ack_every", INTEGER, ack_every), .preset = "64", .min = 1, .max = MAX_FRAMES},
 	{KEY("window", INTEGER, window_frames), .preset = "0", .max = MAX_FRAMES},
 	{KEY("timeout", TIME, timeout_ps), .preset = "67ms", .min = WEIR_US, .max = MAX_PERIOD_PS},
+	{KEY("base_rtt", TIME, base_rtt_ps), .preset = "auto", .word = "auto", .min = WEIR_NS,
+	 .max = WEIR_S},
 	{KEY("retries", INTEGER, retries), .preset = "7", .max = 1000000},
 	{KEY("failover", BOOL, failover), .preset = "true"},
 	{KEY("first_psn", INTEGER, first_psn), .preset = "random", .word = "random",
@@ -106,6 +111,21 @@ static int read_cnp_class(const struct weir_job_reader *reader,
 	return 0;
 }
 
+static void find_base_rtt(const struct weir_job_reader *reader)
+{
+	struct weir_transport_spec *transport = &reader->job->transport;
+	const struct weir_rank first = reader->job->from.at[0];
+	const uint32_t frame_bytes = weir_rank_overhead_bytes(reader->lab, first) -
+				     WEIR_FRAME_OVERHEAD_BYTES + transport->pmtu_bytes;
+
+	if (!transport->cc.feedback.needs_rtt && !transport->cc.feedback.needs_telemetry)
+		transport->base_rtt_ps = 0;
+	else if (transport->base_rtt_ps == WEIR_AUTO)
+		transport->base_rtt_ps =
+			weir_lab_round_trip_ps(reader->lab, first.node, frame_bytes)
+				?: UNKNOWN_RTT_PS;
+}
+
 int weir_read_transport(const struct weir_job_reader *reader)
 {
 	const struct weir_setting *layers[] = {reader->transport,
@@ -129,6 +149,8 @@ int weir_read_transport(const struct weir_job_reader *reader)
 	rc = rc
 		     ?: weir_cc_read((struct weir_cc_settings){layers[0], layers[1]},
 				     &transport->cc, reader->err);
+	if (rc == 0)
+		find_base_rtt(reader);
 	return rc ?: read_cnp_class(reader, transport);
 }
 

@@ -9,4 +9,5 @@ sources += files(
   'prefix.c',
   'profile.c',
   'replay_buffer.c',
+  'round_trip.c',
 )

@@ -13,4 +13,5 @@ sources += files(
   'roce.c',
   'service.c',
   'sflow.c',
+  'uet.c',
 )

@@ -1,0 +1,69 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "spec/round_trip.h"
+
+#include <glib.h>
+
+struct distance {
+	uint32_t hops; /* counting from 1; 0 for a node that has not been reached */
+	uint64_t round_trip_ps;
+};
+
+/* What a port's link, and the node at its far end, add to a round trip. */
+static uint64_t hop_ps(const struct weir_lab *lab, const struct weir_port_spec *port,
+		       uint32_t frame_bytes)
+{
+	const struct weir_port_spec *peer = &lab->ports[port->peer];
+	const uint32_t wire_bytes =
+		weir_wire_bytes(frame_bytes) + weir_wire_bytes(WEIR_MIN_FRAME_BYTES);
+
+	return 2 * (port->delay_ps + lab->nodes[peer->node].latency_ps) + port->impair.delay_ps +
+	       peer->impair.delay_ps + weir_bytes_to_ps(wire_bytes, port->speed_bps);
+}
+
+/* Searches breadth first, as routes take the fewest hops. Moves *host to the furthest other. */
+static uint64_t go_to_furthest(const struct weir_lab *lab, uint32_t *host, uint32_t frame_bytes)
+{
+	struct distance *distances = g_new0(struct distance, lab->node_count);
+	uint32_t *queue = g_new(uint32_t, lab->node_count), count = 1;
+	uint64_t longest_ps = 0;
+
+	queue[0] = *host;
+	distances[*host] = (struct distance){1, 2 * lab->nodes[*host].latency_ps};
+	for (uint32_t i = 0; i < count; i++) {
+		const struct weir_node_spec *node = &lab->nodes[queue[i]];
+		const struct weir_port_spec *ports = &lab->ports[node->first_port];
+		const struct distance here = distances[queue[i]];
+
+		if (i > 0 && node->kind == WEIR_NODE_HOST) {
+			*host = here.round_trip_ps > longest_ps ? queue[i] : *host;
+			longest_ps = MAX(longest_ps, here.round_trip_ps);
+			continue;
+		}
+		for (const struct weir_port_spec *port = ports; port < ports + node->port_count;
+		     port++) {
+			if (port->peer == WEIR_NO_PORT)
+				continue;
+
+			const uint32_t next = lab->ports[port->peer].node;
+			const struct distance by_here = {
+				here.hops + 1, here.round_trip_ps + hop_ps(lab, port, frame_bytes)};
+
+			if (distances[next].hops == 0)
+				queue[count++] = next;
+			else if (distances[next].hops < by_here.hops ||
+				 distances[next].round_trip_ps <= by_here.round_trip_ps)
+				continue;
+			distances[next] = by_here;
+		}
+	}
+	g_free(queue);
+	g_free(distances);
+	return longest_ps;
+}
+
+/* The host that is furthest from any one host is an end of the longest path. */
+uint64_t weir_lab_round_trip_ps(const struct weir_lab *lab, uint32_t host, uint32_t frame_bytes)
+{
+	go_to_furthest(lab, &host, frame_bytes);
+	return go_to_furthest(lab, &host, frame_bytes);
+}

@@ -1,0 +1,79 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* UET's trailer CRC. A CRC is linear, so appending n zero bytes multiplies it by x^(8n). */
+#include "wire/uet.h"
+
+#include <isa-l/crc.h>
+#ifdef __x86_64__
+#include <immintrin.h>
+#endif
+
+#include "wire/ether.h"
+
+/* weir's own headers and time stamp end within this many bytes of the IP source address. */
+#define HEAD_BYTES 112
+
+static const uint8_t zeros[WEIR_MAX_FRAME_BYTES];
+
+static uint32_t extend(uint32_t crc, const uint8_t *data, uint32_t bytes)
+{
+	return crc32_iscsi((uint8_t *)(uintptr_t)data, (int)bytes, crc);
+}
+
+#ifdef __x86_64__
+#define CLMUL __attribute__((target("pclmul,sse4.2")))
+/* A carry-less product that is reduced by the CRC instruction gains x^33. So this has weight x^7.
+ */
+#define FEWEST_ZEROS 5
+
+/* By a number of zero bytes n, x^(8n - 33). All zeros on a processor without the instructions. */
+static uint32_t weights[WEIR_MAX_FRAME_BYTES + 1];
+
+CLMUL static void make_weights(void)
+{
+	weights[FEWEST_ZEROS] = UINT32_C(1) << (31 - 7);
+	for (unsigned int n = FEWEST_ZEROS; n < WEIR_MAX_FRAME_BYTES; n++)
+		weights[n + 1] = _mm_crc32_u8(weights[n], 0);
+}
+
+__attribute__((constructor)) static void choose_instructions(void)
+{
+	__builtin_cpu_init();
+	if (__builtin_cpu_supports("pclmul") && __builtin_cpu_supports("sse4.2"))
+		make_weights();
+}
+
+CLMUL static uint32_t sparse_clmul(const uint8_t *data, uint32_t words, uint32_t weight)
+{
+	uint64_t crc = UINT32_MAX, word;
+
+	for (size_t i = 0; i < words; i++) {
+		memcpy(&word, data + 8 * i, sizeof(word));
+		crc = _mm_crc32_u64(crc, word);
+	}
+
+	const __m128i product = _mm_clmulepi64_si128(_mm_cvtsi64_si128((long long)crc),
+						     _mm_cvtsi32_si128((int)weight), 0);
+
+	return ~(uint32_t)_mm_crc32_u64(0, (uint64_t)_mm_cvtsi128_si64(product));
+}
+#endif
+
+uint32_t weir_uet_crc_sparse(const uint8_t *data, uint32_t head_bytes, uint32_t bytes)
+{
+#ifdef __x86_64__
+	const uint32_t words = (head_bytes + 7) / 8;
+
+	if (8 * words < bytes && weights[bytes - 8 * words] != 0)
+		return sparse_clmul(data, words, weights[bytes - 8 * words]);
+#endif
+	return ~extend(extend(UINT32_MAX, data, head_bytes), zeros, bytes - head_bytes);
+}
+
+/* Comparing with zero takes a fraction of the CRC's time, and stops at a payload's first data. */
+uint32_t weir_uet_crc(const uint8_t *data, uint32_t bytes)
+{
+	if (bytes > HEAD_BYTES && bytes <= WEIR_MAX_FRAME_BYTES &&
+	    memcmp(data + HEAD_BYTES, zeros, bytes - HEAD_BYTES) == 0)
+		return weir_uet_crc_sparse(data, HEAD_BYTES, bytes);
+	return ~extend(UINT32_MAX, data, bytes);
+}
