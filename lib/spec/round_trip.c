@@ -14,7 +14,7 @@ static uint64_t hop_ps(const struct weir_lab *lab, const struct weir_port_spec *
 {
 	const struct weir_port_spec *peer = &lab->ports[port->peer];
 	const uint32_t wire_bytes =
-		weir_wire_bytes(frame_bytes) + weir_wire_bytes(WEIR_MIN_FRAME_BYTES);
+		frame_bytes + WEIR_MIN_FRAME_BYTES + 2 * WEIR_FRAME_OVERHEAD_BYTES;
 
 	return 2 * (port->delay_ps + lab->nodes[peer->node].latency_ps) + port->impair.delay_ps +
 	       peer->impair.delay_ps + weir_bytes_to_ps(wire_bytes, port->speed_bps);
