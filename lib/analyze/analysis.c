@@ -238,7 +238,7 @@ static int add_packet(struct weir_analysis *analysis, const struct weir_record *
 			CLAMP(observed.time_ns, analysis->earliest_ns, analysis->latest_ns);
 	if (is_roce)
 		return add_roce(analysis, record, &observed, err);
-	if (record->parsed.kind != WEIR_FRAME_MALFORMED || not_udp)
+	if (weir_frame_is_sound(record->parsed.kind) || not_udp)
 		analysis->counters.other_frames++;
 	else
 		add_unreadable(analysis, record, wanted_bytes(h));

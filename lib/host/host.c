@@ -120,6 +120,7 @@ static struct weir_host *create_member(const struct weir_lab *lab, uint32_t port
 	host->spec = &lab->nodes[node].host;
 	host->index = node;
 	host->shard_count = 1;
+	host->trimmed_dscps = lab->trimmed.dscps;
 	host->verify_every = verify_every(host->spec->verify_icrc, options->live);
 	host->verify_in = 1;
 	host->verifies_exposed = host->spec->verify_icrc == WEIR_VERIFY_AUTO && options->live;

@@ -8,6 +8,7 @@
 #include "host/raw.h"
 #include "host/steady.h"
 #include "host/take.h"
+#include "spec/trim.h"
 
 /* The outer Ethernet, IPv4, UDP and VXLAN headers. IPv6 takes 20 bytes more. */
 #define VXLAN_BYTES 50
@@ -153,6 +154,9 @@ static bool take(struct weir_host *host, struct rte_mbuf *frame, uint64_t now_ps
 	/* At line rate, some other frame's time stamp looks like a signature every few minutes. */
 	if (unlikely(host->raw_sinks.last_at != sink->header_bytes) &&
 	    is_for_another_end(host, kind, &packet))
+		return false;
+	if (unlikely(kind == WEIR_FRAME_TRIMMED) &&
+	    weir_dscps_have(host->trimmed_dscps, packet.headers.traffic_class))
 		return false;
 	if (kind < WEIR_FRAME_IP)
 		packet.headers.traffic_class = 0;

@@ -6,6 +6,7 @@
 #include "host/state.h"
 #include "host/stream.h"
 #include "host/train.h"
+#include "spec/trim.h"
 
 /* How many cache lines at the start of a queue pair or stream are prefetched to receive a frame. */
 #define RECEIVING_LINES 3
@@ -176,6 +177,14 @@ static inline bool is_for_us(const struct weir_host *host, const struct weir_pac
 	       (vlan == 0 || vlan == spec->vlan);
 }
 
+/* A frame whose UDP length is too large has been trimmed only if its DSCP says so. */
+static void receive_trimmed(struct weir_host *host, const struct weir_packet *packet)
+{
+	drop(host, weir_dscps_have(host->trimmed_dscps, packet->headers.traffic_class)
+			   ? WEIR_DROP_trimmed
+			   : WEIR_DROP_malformed);
+}
+
 static __rte_noinline void receive_other(struct weir_host *host, struct rte_mbuf *frame,
 					 enum weir_frame_kind kind,
 					 const struct weir_packet *packet, uint64_t now_ps)
@@ -186,6 +195,8 @@ static __rte_noinline void receive_other(struct weir_host *host, struct rte_mbuf
 	if (kind == WEIR_FRAME_UDP && weir_stream_is_udp(packet->data, headers))
 		deliver(host, weir_host_flow_end(host, weir_stream_udp_qpn(packet->data, headers)),
 			packet, now_ps);
+	else if (kind == WEIR_FRAME_TRIMMED)
+		receive_trimmed(host, packet);
 	else if (headers->ether_type == WEIR_ETHER_MAC_CONTROL && headers->tci < 0)
 		weir_port_receive_control(&host->port, frame, now_ps);
 	else if (weir_neighbour_read(packet->data, frame->data_len, headers, &message))

@@ -52,7 +52,7 @@ static struct observed parse_and_hash(const uint8_t *frame, uint32_t bytes)
 	const struct weir_headers *h = &seen.headers;
 
 	seen.kind = weir_parse(frame, bytes, bytes, &seen.headers);
-	if (seen.kind == WEIR_FRAME_MALFORMED || seen.kind == WEIR_FRAME_OTHER) {
+	if (seen.kind < WEIR_FRAME_IP) {
 		seen.fingerprint = hash_bytes(h->ether_type, frame + h->l3_at,
 					      RTE_MIN(bytes - h->l3_at, (uint32_t)HASHED_BYTES));
 		return seen;

@@ -129,6 +129,7 @@ struct weir_host {
 	struct weir_replay_sink *replay_sinks; /* a list */
 	bool has_raw_sinks;
 	bool has_stopped_senders; /* that are still in their sub-queues */
+	uint64_t trimmed_dscps; /* as in weir_trimmed_spec */
 	uint32_t verify_every; /* the ICRC of one frame in this many is checked; 0 for none */
 	uint32_t verify_in; /* frames until the next check */
 	bool verifies_exposed; /* and also every frame that may have been damaged on its way */

@@ -75,6 +75,24 @@ int weir_read_port(const struct weir_lab_reader *reader, const char *name,
 int weir_read_peer(const struct weir_lab_reader *reader, struct weir_node_spec *node,
 		   const struct weir_setting *group);
 int weir_read_port_classes(const struct weir_lab_reader *reader, uint32_t index);
+
+/* The groups that describe one class: the lab's, a node's and a port's. Any may be NULL. */
+struct weir_class_groups {
+	const struct weir_setting *of_lab, *of_node, *of_port;
+};
+
+struct weir_class_groups weir_port_class_groups(const struct weir_lab_reader *reader, uint32_t port,
+						unsigned int priority);
+/* Finds a path such as "ecn.kmin" in the nearest of the groups that has it. */
+const struct weir_setting *weir_class_find(const struct weir_class_groups *groups,
+					   const char *path);
+
+extern const struct weir_key weir_trim_keys[];
+/* Completes and checks a class's `trim`, once its keys and all the lab's classes have been read. */
+int weir_finish_trim(const struct weir_lab *lab, const struct weir_class_groups *groups,
+		     unsigned int priority, struct weir_class_spec *class, struct weir_error *err);
+/* Sets the lab's `trimmed`, once it has its links and addresses. */
+int weir_read_trimming(const struct weir_lab_reader *reader);
 int weir_read_lldp(const struct weir_lab_reader *reader, uint32_t index);
 int weir_read_bfd(const struct weir_lab_reader *reader, uint32_t index);
 void weir_read_lacp(const struct weir_lab_reader *reader, uint32_t index);

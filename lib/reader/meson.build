@@ -33,6 +33,7 @@ sources += files(
   'read_routes.c',
   'read_switch.c',
   'read_transport.c',
+  'read_trim.c',
   'read_watch.c',
   'topologies.c',
 )

@@ -115,10 +115,16 @@ static int default_priority(const struct weir_lab *lab)
 {
 	int roce = weir_lab_find_class(lab, "roce", NULL);
 	const unsigned int lossless = weir_lab_lossless(lab) & ~weir_further_channels(lab);
+	unsigned int trimming = 0;
 
 	if (roce >= 0)
 		return roce;
-	return __builtin_popcount(lossless) == 1 ? __builtin_ctz(lossless) : 0;
+	for (unsigned int p = 0; p < WEIR_PRIORITIES; p++)
+		trimming |= (lab->classes[p].trim.size_bytes != 0) << p;
+
+	const unsigned int candidates = lossless ?: trimming & ~weir_further_channels(lab);
+
+	return __builtin_popcount(candidates) == 1 ? __builtin_ctz(candidates) : 0;
 }
 
 int weir_read_class_name(const struct weir_lab *lab, const struct weir_setting *setting,

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* A lab's `classes`, the map from DSCP to priority that they make, and each port's own classes. */
 #include "base/array.h"
+#include "base/macros.h"
 #include "reader/lab_reader.h"
 #include "reader/names.h"
 
@@ -46,6 +47,7 @@ static const struct weir_key buffer_keys[] = {
 	{KEY("xon_offset", SIZE, xon_offset_bytes), .preset = "auto", .word = "auto",
 	 .max = WEIR_MAX_BUFFER_BYTES, .changeable = true, .switch_decides = true},
 	{KEY("ecn", GROUP, ecn), .keys = ecn_keys, .changeable = true, .switch_decides = true},
+	{KEY("trim", GROUP, trim), .keys = weir_trim_keys},
 	{KEY("watchdog", BOOL, watchdog), .preset = "true"},
 	{KEY("estimated", BOOL, estimated), .preset = "false"},
 	{KEY("pcp_remapped", BOOL, pcp_remapped), .preset = "false"},
@@ -61,32 +63,23 @@ struct claims {
 	bool has_dscp[WEIR_PRIORITIES];
 };
 
-/* The groups that describe one class, from the lab's to a port's. Those not given are NULL. */
-enum {
-	OF_LAB,
-	OF_NODE,
-	OF_PORT,
-	LEVELS
-};
-
-static const struct weir_setting *find_nearest(const struct weir_setting *const groups[LEVELS],
-					       const char *path)
+const struct weir_setting *weir_class_find(const struct weir_class_groups *groups, const char *path)
 {
-	return weir_setting_find(groups[OF_PORT], path) ?: weir_setting_find(groups[OF_NODE], path) ?: weir_setting_find(groups[OF_LAB], path);
+	return weir_setting_find(groups->of_port, path) ?: weir_setting_find(groups->of_node, path) ?: weir_setting_find(groups->of_lab, path);
 }
 
-static int finish_ecn(const struct weir_setting *const groups[LEVELS], struct weir_ecn_spec *ecn,
+static int finish_ecn(const struct weir_class_groups *groups, struct weir_ecn_spec *ecn,
 		      struct weir_error *err)
 {
-	const struct weir_setting *group = find_nearest(groups, "ecn");
-	const struct weir_setting *kmin = find_nearest(groups, "ecn.kmin");
-	const struct weir_setting *kmax = find_nearest(groups, "ecn.kmax");
+	const struct weir_setting *group = weir_class_find(groups, "ecn");
+	const struct weir_setting *kmin = weir_class_find(groups, "ecn.kmin");
+	const struct weir_setting *kmax = weir_class_find(groups, "ecn.kmax");
 
-	if (find_nearest(groups, "ecn.enabled") == NULL)
+	if (weir_class_find(groups, "ecn.enabled") == NULL)
 		ecn->enabled = group != NULL;
 	if (!ecn->enabled)
 		return 0;
-	if (kmin == NULL || kmax == NULL || find_nearest(groups, "ecn.pmax") == NULL)
+	if (kmin == NULL || kmax == NULL || weir_class_find(groups, "ecn.pmax") == NULL)
 		return WEIR_REFUSE(group, err, "marking needs all of kmin, kmax and pmax");
 	if (ecn->kmax_bytes < ecn->kmin_bytes)
 		return WEIR_REFUSE(kmax->parent == group ? weir_setting_blame(kmax, kmin)
@@ -165,7 +158,7 @@ static int read_class(struct weir_lab *lab, struct claims *claims, const struct 
 		      struct weir_error *err)
 {
 	const struct weir_setting *given = weir_setting_find(group, "priority");
-	const struct weir_setting *const groups[LEVELS] = {[OF_LAB] = group};
+	const struct weir_class_groups groups = {.of_lab = group};
 	struct weir_class_spec class = {0};
 	int64_t priority;
 
@@ -174,7 +167,7 @@ static int read_class(struct weir_lab *lab, struct claims *claims, const struct 
 	int rc = read_class_keys(group, &class, err);
 
 	rc = rc ?: weir_keys_read(group, identity_keys, &class, err);
-	rc = rc ?: finish_ecn(groups, &class.ecn, err);
+	rc = rc ?: finish_ecn(&groups, &class.ecn, err);
 	rc = rc ?: weir_value_integer(given, 0, WEIR_PRIORITIES - 1, &priority, err);
 	if (rc != 0)
 		return rc;
@@ -211,6 +204,12 @@ int weir_read_classes(const struct weir_lab_reader *reader)
 	for (unsigned int p = 0; p < WEIR_PRIORITIES; p++) {
 		if (!claims.has_dscp[p])
 			lab->classes[p].dscp = fallback_dscp(lab, p);
+	}
+	for (unsigned int p = 0; rc == 0 && p < WEIR_PRIORITIES; p++) {
+		const struct weir_class_groups groups = {
+			.of_lab = weir_setting_find(classes, lab->classes[p].name)};
+
+		rc = weir_finish_trim(lab, &groups, p, &lab->classes[p], reader->err);
 	}
 	for (unsigned int dscp = 0; dscp < WEIR_DSCPS; dscp++)
 		claimed_dscps |= (uint64_t)(claims.dscp[dscp] != NULL) << dscp;
@@ -260,34 +259,52 @@ static void keep_set(struct weir_lab *lab, uint32_t index, const struct weir_cla
 	lab->ports[index].class_set = lab->class_set_count;
 }
 
+/* The `classes` of the lab, of a port's node, and of that port. */
+static struct weir_class_groups levels_of(const struct weir_lab_reader *reader, uint32_t port)
+{
+	const struct weir_port_source *source = &reader->sources[port];
+
+	return (struct weir_class_groups){
+		.of_lab = weir_setting_find(reader->root, "classes"),
+		.of_node = weir_setting_find(source->node, "classes"),
+		.of_port = weir_setting_find(source->port, "classes")
+				   ?: weir_setting_find(source->lag, "classes"),
+	};
+}
+
+struct weir_class_groups weir_port_class_groups(const struct weir_lab_reader *reader, uint32_t port,
+						unsigned int priority)
+{
+	const struct weir_class_groups levels = levels_of(reader, port);
+	const char *name = reader->lab->classes[priority].name;
+
+	return (struct weir_class_groups){weir_setting_find(levels.of_lab, name),
+					  weir_setting_find(levels.of_node, name),
+					  weir_setting_find(levels.of_port, name)};
+}
+
 int weir_read_port_classes(const struct weir_lab_reader *reader, uint32_t index)
 {
-	const struct weir_port_source *source = &reader->sources[index];
-	const struct weir_setting *const levels[LEVELS] = {
-		[OF_LAB] = weir_setting_find(reader->root, "classes"),
-		[OF_NODE] = weir_setting_find(source->node, "classes"),
-		[OF_PORT] = weir_setting_find(source->port, "classes")
-				    ?: weir_setting_find(source->lag, "classes"),
-	};
+	const struct weir_class_groups levels = levels_of(reader, index);
+	const struct weir_setting *const own[] = {levels.of_node, levels.of_port};
 	struct weir_lab *lab = reader->lab;
 	const bool of_host = lab->nodes[lab->ports[index].node].kind == WEIR_NODE_HOST;
 	struct weir_class_set set;
 	int rc = 0;
 
-	if (levels[OF_NODE] == NULL && levels[OF_PORT] == NULL)
+	if (levels.of_node == NULL && levels.of_port == NULL)
 		return 0;
 	memcpy(set.classes, lab->classes, sizeof(set.classes));
-	for (unsigned int level = OF_NODE; level < LEVELS; level++) {
-		rc = rc ?: weir_setting_need_group(levels[level], reader->err);
-		WEIR_FOR_EACH_SETTING(group, levels[level])
+	for (size_t level = 0; level < WEIR_DIM(own); level++) {
+		rc = rc ?: weir_setting_need_group(own[level], reader->err);
+		WEIR_FOR_EACH_SETTING(group, own[level])
 			rc = rc ?: merge_class(lab, group, of_host, set.classes, reader->err);
 	}
 	for (unsigned int p = 0; rc == 0 && p < WEIR_PRIORITIES; p++) {
-		const struct weir_setting *groups[LEVELS];
+		const struct weir_class_groups groups = weir_port_class_groups(reader, index, p);
 
-		for (unsigned int level = OF_LAB; level < LEVELS; level++)
-			groups[level] = weir_setting_find(levels[level], set.classes[p].name);
-		rc = finish_ecn(groups, &set.classes[p].ecn, reader->err);
+		rc = finish_ecn(&groups, &set.classes[p].ecn, reader->err);
+		rc = rc ?: weir_finish_trim(lab, &groups, p, &set.classes[p], reader->err);
 	}
 	weir_copy_to_channels(set.classes);
 	if (rc == 0)

@@ -72,6 +72,9 @@ static void put_totals(struct weir_collector *c, json_t *result)
 	weir_put_count(totals, "pfc_rx_frames", c->ports.pfc_rx_frames);
 	weir_put_count(totals, "ecn_marked_frames",
 		       RTE_MAX(c->ports.ecn_marked_frames, c->traffic.ecn_marked_frames));
+	weir_put_count(totals, "trimmed_frames",
+		       RTE_MAX(c->ports.trimmed_frames,
+			       c->drops[WEIR_DROP_trimmed] + c->traffic.trimmed_rx_frames));
 	weir_put_count_if(totals, "cnp_tx_frames", hosts, c->traffic.cnp_tx_frames);
 	weir_put_count_if(totals, "watchdog_storms", c->has_switches, c->storms);
 	weir_put_real(totals, "max_over_mean", c->worst_balance);

@@ -38,7 +38,15 @@ struct weir_trim_spec {
 	bool enabled;
 	uint8_t priority; /* of the queue that takes what is left of the frame */
 	uint8_t dscp; /* that it is given */
-	uint16_t size_bytes; /* what is left of it, without the FCS */
+	uint8_t last_hop_dscp; /* in place of that, at a port that faces a host */
+	uint16_t size_bytes; /* what is left of it, without the FCS; 0 if no class is named */
+};
+
+/* What follows from the `trim` of every port's classes, whether or not it is enabled. Masks. */
+struct weir_trimmed_spec {
+	uint64_t dscps; /* those that a switch gives to a trimmed frame */
+	uint64_t last_hop_dscps; /* those of them that only ports which face hosts give */
+	uint8_t priorities; /* those whose queues may hold trimmed frames */
 };
 
 /* How a lossless class keeps its sender from overrunning the receiver's buffer. */
@@ -494,6 +502,7 @@ struct weir_lab {
 	struct weir_class_set *class_sets; /* ports in a row with equal classes share one */
 	uint32_t class_set_count;
 	uint8_t dscp_priority[WEIR_DSCPS];
+	struct weir_trimmed_spec trimmed;
 	uint16_t telemetry_bytes; /* the most that telemetry adds to a host's headers */
 	struct weir_tester_spec tester;
 	struct weir_watch_spec watch;
@@ -588,6 +597,7 @@ static inline bool weir_class_equal(const struct weir_class_spec *a,
 	       a->ecn.kmin_bytes == b->ecn.kmin_bytes && a->ecn.kmax_bytes == b->ecn.kmax_bytes &&
 	       a->ecn.pmax == b->ecn.pmax && a->trim.enabled == b->trim.enabled &&
 	       a->trim.priority == b->trim.priority && a->trim.dscp == b->trim.dscp &&
+	       a->trim.last_hop_dscp == b->trim.last_hop_dscp &&
 	       a->trim.size_bytes == b->trim.size_bytes && a->flow_control == b->flow_control &&
 	       a->credit_bytes == b->credit_bytes;
 }

@@ -47,8 +47,8 @@ static bool can_readdress(const struct weir_record *record, enum weir_frame_kind
 {
 	const uint8_t *l4 = record->frame + h->l4_at;
 
-	if (kind == WEIR_FRAME_MALFORMED || kind == WEIR_FRAME_OTHER ||
-	    h->ether_type == WEIR_ETHER_ROCE_V1 || !weir_packet_can_fix_up(record->frame, h))
+	if (kind < WEIR_FRAME_IP || h->ether_type == WEIR_ETHER_ROCE_V1 ||
+	    !weir_packet_can_fix_up(record->frame, h))
 		return false;
 	return h->protocol != WEIR_IP_ICMPV6 || h->l4_at >= record->held_bytes ||
 	       WEIR_GET(l4, icmp, type) < ICMPV6_FIRST_DISCOVERY ||
@@ -169,7 +169,7 @@ static int stage(const struct loader *loader, const struct weir_record *record,
 
 static bool is_ip(const struct staged_frame *staged)
 {
-	return staged->kind != WEIR_FRAME_MALFORMED && staged->kind != WEIR_FRAME_OTHER;
+	return staged->kind >= WEIR_FRAME_IP;
 }
 
 /* The ICRC covers neither field. */

@@ -3,6 +3,7 @@
 
 #include "switch/shards.h"
 #include "switch/slack.h"
+#include "switch/trim.h"
 
 /*
  * The egress port that is to blame for pausing this frame's ingress: the one with the deepest queue
@@ -116,6 +117,29 @@ static inline void append(struct weir_switch_worker *worker, struct weir_switch_
 		weir_queue_monitor_rise(out->monitor, weir_frame_meta(frames.head), cells);
 }
 
+/* Trims a frame that its queue had no room for, and takes it over. False if it cannot be trimmed.
+ */
+static __rte_noinline bool enqueue_trimmed(struct weir_switch_worker *worker,
+					   struct weir_switch_port *out, struct rte_mbuf *frame)
+{
+	if (!weir_trim(worker->sw, out, frame))
+		return false;
+
+	struct weir_frame_meta *meta = weir_frame_meta(frame);
+	const enum weir_drop drop =
+		weir_buffer_charge(&worker->buffer, &out->classes[meta->priority].limits,
+				   &out->queues[meta->priority].lossy_cells, meta->cells);
+
+	if (drop != WEIR_NO_DROP) {
+		weir_trim_count_fate(&out->port, meta, false);
+		weir_port_drop(&out->port, frame, drop, meta->priority);
+		return true;
+	}
+	meta->link = meta->ahead = NULL;
+	append(worker, out, meta->priority, (struct weir_fifo){frame, frame}, meta->cells);
+	return true;
+}
+
 static __rte_always_inline void enqueue_one(struct weir_switch_worker *worker,
 					    struct rte_mbuf *frame)
 {
@@ -129,6 +153,10 @@ static __rte_always_inline void enqueue_one(struct weir_switch_worker *worker,
 	else if (!meta->lossless)
 		drop = admit_lossy(worker, queue, meta);
 	if (unlikely(drop != WEIR_NO_DROP)) {
+		if ((drop == WEIR_DROP_queue_limit || drop == WEIR_DROP_buffer_full) &&
+		    out->classes[meta->priority].trim.enabled &&
+		    enqueue_trimmed(worker, out, frame))
+			return;
 		if (meta->lossless)
 			weir_release(worker, out, meta);
 		weir_port_drop(&out->port, frame, drop, meta->priority);
@@ -369,6 +397,7 @@ void weir_flush_queue(struct weir_switch_worker *worker, struct weir_switch_port
 		struct rte_mbuf *frame = weir_queue_pop(queue);
 
 		weir_release(worker, out, weir_frame_meta(frame));
+		weir_trim_count_fate(&out->port, weir_frame_meta(frame), false);
 		weir_port_drop(&out->port, frame, reason, priority);
 	}
 	weir_resume_peers(worker);

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* A switch port's transmit side: pause frames first, then schedule, mark and release. */
 #include "switch/admission.h"
+#include "switch/trim.h"
 #include "wire/ip.h"
 
 /* The frames of a queue with more cells than this are likely to have left the cache. */
@@ -22,20 +23,27 @@ static inline bool mark(struct rte_mbuf *frame)
 	return true;
 }
 
-/* Marks the frames that have just left a queue, which was `cells` deep with them. */
+/*
+ * Marks the frames that have just left a queue, which was `cells` deep with them. Trimmed frames
+ * are counted instead.
+ */
 static __rte_noinline void mark_burst(struct weir_switch_worker *worker,
 				      struct weir_switch_port *out, unsigned int priority,
 				      struct rte_mbuf **frames, unsigned int count, uint32_t cells)
 {
 	const struct weir_ecn_curve curve = out->classes[priority].ecn;
+	const bool may_be_trimmed = (worker->sw->trimmed_priorities >> priority & 1) != 0;
 	uint64_t marked = 0;
 
 	for (unsigned int i = 0; i < count; i++) {
-		const struct weir_frame_meta *meta = weir_frame_meta(frames[i]);
+		struct weir_frame_meta *meta = weir_frame_meta(frames[i]);
 
+		if (unlikely(may_be_trimmed))
+			weir_trim_count_fate(&out->port, meta, true);
 		/* The depth is what waits behind this frame, so a lone frame is never marked. */
 		cells -= meta->cells;
-		if (weir_ecn_chooses(&curve, cells, &worker->rng) && meta->ect_ip_at != 0)
+		if (weir_ecn_chooses(&curve, cells, &worker->rng) && meta->ect_ip_at != 0 &&
+		    !(unlikely(may_be_trimmed) && weir_ect_frame_is_trimmed(worker->sw, frames[i])))
 			marked += mark(frames[i]);
 	}
 	out->port.counters.ecn_marked_frames += marked;
@@ -174,7 +182,7 @@ static __rte_always_inline unsigned int serve(struct weir_switch_worker *worker,
 	WEIR_DEBUG_ASSERT(weir_queue_is_empty(queue) == (queue->cells == 0));
 	if (weir_queue_is_empty(queue))
 		out->backlog &= ~(1U << priority);
-	if (cells_before > out->classes[priority].ecn.kmin_cells)
+	if (cells_before > out->classes[priority].inspect_cells)
 		mark_burst(worker, out, priority, frames, taken.frames, cells_before);
 	weir_pacer_charge(&port->pacer, taken.wire_bytes);
 	weir_sched_charge(&port->sched, ready, priority, taken.wire_bytes);

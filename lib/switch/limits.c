@@ -2,6 +2,7 @@
 /* A switch's thresholds, as its lab gives them at the start and after a change. */
 #include <glib.h>
 
+#include "spec/trim.h"
 #include "switch/admission.h"
 
 static struct weir_switch_class make_class(const struct weir_class_spec *spec,
@@ -21,6 +22,7 @@ static struct weir_switch_class make_class(const struct weir_class_spec *spec,
 				: UINT32_MAX,
 		.ecn.kmax_cells = weir_capped_cells(weir_cells(buffer, spec->ecn.kmax_bytes)),
 		.ecn.pmax = (uint64_t)(spec->ecn.pmax * (double)(UINT64_C(1) << 32)),
+		.trim = spec->trim,
 		.has_watchdog = spec->watchdog,
 	};
 }
@@ -71,6 +73,8 @@ void weir_switch_reserve_classes(struct weir_switch *sw, const struct weir_lab *
 
 void weir_switch_set_limits(struct weir_switch *sw, const struct weir_lab *lab)
 {
+	sw->trimmed_priorities = lab->trimmed.priorities;
+	sw->trimmed_dscps = lab->trimmed.dscps;
 	for (unsigned int i = 0; i < sw->port_count; i++) {
 		const struct weir_port_spec *spec = sw->port_config[i].spec;
 		const struct weir_class_spec *given = weir_port_classes(lab, spec - lab->ports);
@@ -78,8 +82,13 @@ void weir_switch_set_limits(struct weir_switch *sw, const struct weir_lab *lab)
 			spec->class_set == sw->port_config[0].spec->class_set ? sw->classes
 									      : sw->port_classes[i];
 
-		for (unsigned int p = 0; p < WEIR_PRIORITIES; p++)
+		for (unsigned int p = 0; p < WEIR_PRIORITIES; p++) {
 			classes[p] = make_class(&given[p], &sw->spec->buffer);
+			classes[p].inspect_cells = (sw->trimmed_priorities >> p & 1) != 0
+							   ? 0
+							   : classes[p].ecn.kmin_cells;
+		}
+		sw->ports[i].faces_host = weir_port_faces_host(lab, spec - lab->ports);
 		sw->ports[i].classes = classes;
 		set_groups(&sw->ports[i], lab);
 	}

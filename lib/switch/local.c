@@ -34,9 +34,8 @@ void weir_router_deliver_locally(const struct weir_arrival *arrival, struct rte_
 {
 	struct weir_local local = {arrival, frame, parsed,
 				   .is_for_routed_address = is_for_routed_address};
-	const bool is_sound =
-		weir_parse(weir_frame_data(frame), frame->data_len, weir_frame_bytes(frame),
-			   &local.headers) != WEIR_FRAME_MALFORMED;
+	const bool is_sound = weir_frame_is_sound(weir_parse(
+		weir_frame_data(frame), frame->data_len, weir_frame_bytes(frame), &local.headers));
 	const bool is_from_tunnel = arrival->vrf != arrival->port_config->vrf;
 
 	for (size_t i = 0; is_sound && i < WEIR_DIM(protocols); i++) {

@@ -23,6 +23,7 @@ sources += files(
   'slack.c',
   'switch.c',
   'tag.c',
+  'trim.c',
   'usage.c',
   'watchdog.c',
 )

@@ -71,6 +71,9 @@ struct weir_learn_event {
 struct weir_switch_class {
 	struct weir_limits limits;
 	struct weir_ecn_curve ecn;
+	struct weir_trim_spec trim;
+	/* Frames that leave a deeper queue are looked at one by one, for marks or to be counted. */
+	uint32_t inspect_cells;
 	bool has_watchdog;
 };
 
@@ -82,6 +85,7 @@ struct weir_switch_port {
 	uint8_t stormed;
 	uint8_t shut; /* in a pause storm, with the watchdog dropping */
 	uint8_t unpausable; /* in a pause storm, with the watchdog ignoring pauses */
+	bool faces_host;
 	uint32_t queued_cells;
 	uint32_t peak_cells; /* since the last weir_switch_take_peak_bytes() */
 	uint32_t taken_peak_cells; /* before that */
@@ -178,6 +182,8 @@ struct weir_switch {
 	struct weir_buffer_plan plan;
 	uint8_t lossless; /* priorities */
 	bool has_channels; /* a frame may leave in another priority than it came in */
+	uint8_t trimmed_priorities; /* as in weir_trimmed_spec */
+	uint64_t trimmed_dscps;
 	uint8_t dscp_priority[WEIR_DSCPS];
 	/* Those of its first port, which all ports with the same classes share. */
 	struct weir_switch_class classes[WEIR_PRIORITIES];

@@ -9,11 +9,22 @@
 /* The innermost header that was recognised. */
 enum weir_frame_kind {
 	WEIR_FRAME_MALFORMED, /* a header is cut short, or lengths contradict each other */
+	/*
+	 * UDP whose length is more than its IP packet has room for, as a switch leaves it by
+	 * trimming. The payload is what is left. Only its DSCP tells it from a malformed frame.
+	 */
+	WEIR_FRAME_TRIMMED,
 	WEIR_FRAME_OTHER, /* not IP: see ether_type */
 	WEIR_FRAME_IP, /* not UDP, or a fragment */
 	WEIR_FRAME_UDP,
 	WEIR_FRAME_ROCE,
 };
+
+/* Whether all the frame's lengths agree. */
+static inline bool weir_frame_is_sound(enum weir_frame_kind kind)
+{
+	return kind > WEIR_FRAME_TRIMMED;
+}
 
 /* Offsets count from the frame's first byte. A field is set if the frame's kind has its header. */
 struct weir_headers {
@@ -54,14 +65,18 @@ static inline enum weir_frame_kind weir_parse_udp(const uint8_t *frame, uint32_t
 	const uint8_t *udp = frame + h->l4_at;
 	uint32_t at = h->l4_at + WEIR_UDP_BYTES;
 
-	if (at > held_bytes || at > h->end_at || WEIR_GET(udp, udp, length) != h->end_at - h->l4_at)
+	if (at > held_bytes || at > h->end_at)
 		return WEIR_FRAME_MALFORMED;
-	if (WEIR_GET(udp, udp, dst_port) != WEIR_ROCE_UDP_PORT) {
-		h->payload_at = at;
-		h->payload_bytes = h->end_at - at;
-		return WEIR_FRAME_UDP;
-	}
-	return weir_parse_bth(frame, held_bytes, at, h);
+
+	const int missing_bytes = WEIR_GET(udp, udp, length) - (h->end_at - h->l4_at);
+
+	if (missing_bytes == 0 && WEIR_GET(udp, udp, dst_port) == WEIR_ROCE_UDP_PORT)
+		return weir_parse_bth(frame, held_bytes, at, h);
+	if (missing_bytes < 0)
+		return WEIR_FRAME_MALFORMED;
+	h->payload_at = at;
+	h->payload_bytes = h->end_at - at;
+	return missing_bytes == 0 ? WEIR_FRAME_UDP : WEIR_FRAME_TRIMMED;
 }
 
 /*

@@ -34,6 +34,7 @@ PROFILES_OF_LAB = {
              for path in sorted([*PROFILES.glob("*.cfg"), *PROFILES.glob("nightly/*.cfg")])
              if path.stem != "long-cable"],
     "torus": ["direct/tornado"],
+    "trimming": ["trimming/overload"],
     "vxlan": ["tenants/allreduce"],
     **{f"failures/{path.stem}": [f"failures/{path.stem}"]
        for path in sorted(LABS.glob("failures/*.cfg"))},

@@ -145,8 +145,7 @@ static void snoop(struct agent *agent, struct rte_mbuf *frame, uint64_t now_ps)
 	struct weir_headers h;
 	uint64_t mac;
 
-	if (weir_parse(data, frame->data_len, weir_frame_bytes(frame), &h) ==
-		    WEIR_FRAME_MALFORMED ||
+	if (!weir_frame_is_sound(weir_parse(data, frame->data_len, weir_frame_bytes(frame), &h)) ||
 	    !is_in_our_vlan(agent, h.tci))
 		return;
 	if (envelope->dst.version == 0 && is_router_advertisement(data, frame->data_len, &h)) {

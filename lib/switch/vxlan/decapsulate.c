@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* A VTEP's receive side: it ends the tunnels, and hands each frame to its tenant. */
+#include "spec/trim.h"
+#include "switch/trim.h"
 #include "switch/vxlan/vtep.h"
 
 #define UDP_AT WEIR_IPV4_BYTES
@@ -68,11 +70,44 @@ static __rte_noinline uint16_t drop(const struct decapsulation *d, const struct 
 	return GONE;
 }
 
+/*
+ * The underlay trims only a tunnel's outer packet. This makes that packet sound again, and its
+ * inner one the trimmed one. Returns why it cannot, or WEIR_NO_DROP.
+ */
+static __rte_noinline enum weir_drop move_trim_inwards(const struct weir_switch *sw,
+						       const struct weir_routed *r)
+{
+	uint8_t *outer = r->ip, *ip = outer + INNER_AT + WEIR_ETHER_BYTES;
+	const uint32_t bytes = WEIR_GET(outer, ipv4, total_length);
+	const uint8_t tos = WEIR_GET(outer, ipv4, tos);
+
+	if (!weir_dscps_have(sw->trimmed_dscps, tos) || bytes < WEIR_VXLAN_OVERHEAD_BYTES ||
+	    WEIR_GET(outer + UDP_AT, udp, length) < bytes - UDP_AT)
+		return WEIR_DROP_malformed;
+	WEIR_PUT(outer + UDP_AT, udp, length, (uint16_t)(bytes - UDP_AT));
+	if (!is_sound(r))
+		return WEIR_DROP_malformed;
+
+	const uint32_t left_bytes = bytes - WEIR_VXLAN_OVERHEAD_BYTES;
+	const uint32_t held_bytes = r->frame->data_len - (uint32_t)(ip - weir_frame_data(r->frame));
+
+	if (!weir_packet_is_ip(weir_ether_type(outer + INNER_AT), ip, left_bytes) ||
+	    (weir_ip_version(ip) == 4 &&
+	     weir_ipv4_header_bytes(ip) > RTE_MIN(left_bytes, held_bytes)))
+		return WEIR_DROP_trimmed;
+	weir_trim_packet(ip, left_bytes, tos >> 2);
+	return WEIR_NO_DROP;
+}
+
 /* Turns `r` into its inner frame, and returns that frame's tenant or GONE. */
 static __rte_always_inline uint16_t decapsulate(struct decapsulation *d, struct weir_routed *r)
 {
-	if (unlikely(!is_sound(r)))
-		return drop(d, r, WEIR_DROP_malformed);
+	if (unlikely(!is_sound(r))) {
+		const enum weir_drop reason = move_trim_inwards(d->arrival->worker->sw, r);
+
+		if (reason != WEIR_NO_DROP)
+			return drop(d, r, reason);
+	}
 	look_up(d, WEIR_GET(r->ip + VXLAN_AT, vxlan, vni) >> 8);
 	if (unlikely(d->last.tenant == 0))
 		return drop(d, r, WEIR_DROP_unknown_vni);

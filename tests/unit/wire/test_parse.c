@@ -67,7 +67,8 @@ static void one_changed_byte_decides_the_kind(void **state UNUSED)
 		{21, 0x01, WEIR_FRAME_IP}, /* a last fragment */
 		{23, 6, WEIR_FRAME_IP}, /* TCP */
 		{37, 0, WEIR_FRAME_UDP}, /* another port */
-		{39, 27, WEIR_FRAME_MALFORMED}, /* UDP and IP lengths disagree */
+		{39, 27, WEIR_FRAME_MALFORMED}, /* UDP is shorter than its IP packet */
+		{38, 16, WEIR_FRAME_TRIMMED}, /* or longer */
 		{42, WEIR_OP_WRITE_ONLY, WEIR_FRAME_MALFORMED}, /* no room for a RETH */
 		{43, 0x10, WEIR_FRAME_MALFORMED}, /* no room for a pad */
 	};
