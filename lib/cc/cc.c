@@ -7,7 +7,9 @@
 /* Each NAME stands for a `const struct weir_cc_algorithm weir_cc_NAME`. */
 #define ALGORITHMS(X) \
 	X(dcqcn) \
-	X(dctcp)
+	X(dctcp) \
+	X(nscc) \
+	X(rccc)
 
 #define DECLARE(id) extern const struct weir_cc_algorithm weir_cc_##id;
 #define ADDRESS(id) &weir_cc_##id,
@@ -47,11 +49,15 @@ static int read_algorithm(const struct weir_cc_algorithm *algorithm,
 	return rc;
 }
 
-int weir_cc_read(struct weir_cc_settings transport, struct weir_cc_spec *spec,
-		 struct weir_error *err)
+int weir_cc_read(struct weir_cc_settings transport, const struct weir_cc_algorithm *preset,
+		 struct weir_cc_spec *spec, struct weir_error *err)
 {
 	struct weir_cc_spec unused;
 	uint32_t chosen = 0;
+
+	while (algorithms[chosen] != preset)
+		chosen++;
+
 	int rc = weir_keys_read(transport.profile, weir_cc_keys, &chosen, err)
 			 ?: weir_keys_read(transport.job, weir_cc_keys, &chosen, err);
 

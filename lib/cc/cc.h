@@ -47,6 +47,7 @@ struct weir_cc_ack {
 	uint32_t flight_frames; /* still unacknowledged */
 	uint32_t bytes; /* newly acknowledged, in whole frames */
 	uint32_t flight_bytes;
+	bool is_for_short_frame; /* whose round trip is less than a full frame's could be */
 	uint32_t hop_count;
 	const struct weir_cc_hop *hops; /* with `needs_telemetry`: of the frame that it answers */
 	uint64_t rtt_ps; /* of that frame; 0 if unknown */
@@ -59,6 +60,7 @@ struct weir_cc_loss {
 	uint32_t bytes; /* of the frame that was lost */
 	uint32_t flight_bytes;
 	bool was_trimmed; /* and not timed out or overtaken */
+	bool was_at_last_hop; /* as far as the receiver can tell */
 	uint64_t rtt_ps; /* of a trimmed frame and its NACK; 0 if unknown */
 	uint64_t now_ps;
 };
@@ -69,6 +71,8 @@ struct weir_cc_feedback {
 	bool echoes_marks; /* every frame asks for an ACK, whose BECN bit repeats the mark */
 	bool needs_rtt; /* the sender times its frames */
 	bool needs_telemetry; /* every frame asks for an ACK, which returns the switches' records */
+	bool grants_credits; /* without which the sender does not send */
+	bool marks_slow_credits; /* see cc/rccc.h */
 	uint64_t cnp_interval_ps; /* least time between two CNPs for one queue pair */
 };
 
@@ -115,9 +119,12 @@ struct weir_cc_spec {
 /* The keys of `transport` that weir_cc_read() reads: `congestion`, and each algorithm's group. */
 extern const struct weir_key weir_cc_keys[];
 
-/* Checks the keys of every algorithm, and keeps those of the chosen one. */
-int weir_cc_read(struct weir_cc_settings transport, struct weir_cc_spec *spec,
-		 struct weir_error *err);
+/* UET's default. */
+extern const struct weir_cc_algorithm weir_cc_nscc;
+
+/* Checks the keys of every algorithm, and keeps those of the chosen one, or else of `preset`. */
+int weir_cc_read(struct weir_cc_settings transport, const struct weir_cc_algorithm *preset,
+		 struct weir_cc_spec *spec, struct weir_error *err);
 
 /* Starts the spec's algorithm in `state`, which is its state_bytes of zeros. */
 struct weir_cc *weir_cc_init(void *state, const struct weir_cc_spec *spec,

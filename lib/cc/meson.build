@@ -3,4 +3,6 @@ sources += files(
   'cc.c',
   'dcqcn.c',
   'dctcp.c',
+  'nscc.c',
+  'rccc.c',
 )

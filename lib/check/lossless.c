@@ -373,7 +373,8 @@ static void find_no_ecn(struct finding *f, uint32_t index)
 	const struct weir_job_spec *job = &f->spec->profile.jobs[index];
 
 	if (job->pattern < WEIR_PATTERN_STREAM && job->transport.cc.algorithm != NULL &&
-	    !a_switch_marks(f->lab, job->priority) && !impairs_with_marks(f->lab))
+	    !job->transport.cc.feedback.grants_credits && !a_switch_marks(f->lab, job->priority) &&
+	    !impairs_with_marks(f->lab))
 		FOUND(f,
 		      "job %s has congestion control, but its class marks nothing, so it never "
 		      "slows down; give the class an ecn",
@@ -456,8 +457,8 @@ static void find_sprayed_in_order(struct finding *f, uint32_t index)
 {
 	const struct weir_job_spec *job = &f->spec->profile.jobs[index];
 
-	if (job->pattern >= WEIR_PATTERN_STREAM || job->transport.out_of_order ||
-	    !can_be_sprayed(f->lab, job))
+	if (job->pattern >= WEIR_PATTERN_STREAM ||
+	    weir_transport_takes_any_order(&job->transport) || !can_be_sprayed(f->lab, job))
 		return;
 
 	const struct weir_node_spec *router = find_spraying_router(f->lab);
@@ -465,10 +466,12 @@ static void find_sprayed_in_order(struct finding *f, uint32_t index)
 	if (router != NULL)
 		FOUND(f,
 		      "%s sprays packets, and job %s takes frames only in order, so each one that "
-		      "is overtaken makes its sender go back; %sset transport.out_of_order = true",
+		      "is overtaken makes its sender go back; %sset transport.%s",
 		      router->name, job->name,
 		      job->messages.verb == WEIR_VERB_READ ? "use another verb than READ, and "
-							   : "");
+							   : "",
+		      job->transport.protocol == WEIR_PROTOCOL_UET ? "delivery = \"unordered\""
+								   : "out_of_order = true");
 }
 
 static void find_no_watchdog(struct finding *f, uint32_t index)

@@ -133,6 +133,7 @@ void weir_host_attach(struct weir_host *host, uint64_t now_ps)
 	pending->table = host->flow_ends;
 	WEIR_FOR_EACH_MEMBER(member, host) {
 		member->manager = pending->manager;
+		member->uet = pending->uet;
 		member->flow_ends = table;
 		member->flow_end_count = pending->table_count;
 	}

@@ -150,6 +150,7 @@ static void destroy_shard(struct weir_host *host)
 	weir_host_free_spare_tables(host);
 	g_free(host->flow_ends);
 	free(host->pending.manager);
+	free(host->pending.uet);
 	weir_neighbours_free(&host->resolver.neighbours);
 	weir_timers_free(&host->waiting);
 	weir_timers_free(&host->timers);

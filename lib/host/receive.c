@@ -34,8 +34,8 @@ static inline bool was_exposed(const struct weir_host *host, const struct rte_mb
 	return frame->pool != host->node.pool->mempool;
 }
 
-static inline bool has_bad_icrc(struct weir_host *host, struct rte_mbuf *frame,
-				const struct weir_headers *headers)
+/* Whether `verify_icrc` selects the frame, and its CRC must be computed. Counts it as checked. */
+static inline bool needs_check(struct weir_host *host, struct rte_mbuf *frame)
 {
 	if (host->verify_every == 0)
 		return false;
@@ -44,7 +44,28 @@ static inline bool has_bad_icrc(struct weir_host *host, struct rte_mbuf *frame,
 	else if (!host->verifies_exposed || !was_exposed(host, frame))
 		return false;
 	host->port.counters.icrc_checked_frames++;
-	return !host->node.pool->omits_icrcs && !icrc_is_right(frame, headers);
+	return !host->node.pool->omits_icrcs;
+}
+
+static inline bool has_bad_icrc(struct weir_host *host, struct rte_mbuf *frame,
+				const struct weir_headers *headers)
+{
+	return needs_check(host, frame) && !icrc_is_right(frame, headers);
+}
+
+static __rte_noinline bool uet_crc_is_right(struct rte_mbuf *frame,
+					    const struct weir_headers *headers)
+{
+	const uint8_t *data = weir_frame_data(frame);
+	const uint32_t from = headers->l3_at + weir_uet_crc_from(data + headers->l3_at);
+	const uint32_t elided_bytes = weir_frame_meta(frame)->elided_bytes;
+	const uint32_t crc_at = headers->end_at - WEIR_UET_CRC_BYTES;
+
+	if (elided_bytes == 0)
+		return weir_uet_crc(data + from, crc_at - from) == weir_get32(data + crc_at);
+	return headers->end_at == weir_frame_bytes(frame) &&
+	       weir_uet_crc_sparse(data + from, frame->data_len - WEIR_FRAME_TAIL_BYTES - from,
+				   crc_at - from) == weir_get32(data + crc_at - elided_bytes);
 }
 
 bool weir_host_has_bad_icrc(struct weir_host *host, struct rte_mbuf *frame,
@@ -166,6 +187,30 @@ static __rte_always_inline unsigned int receive_roce(struct weir_host *host,
 	}
 }
 
+static inline bool is_uet(const struct weir_host *host, const struct weir_packet *packet)
+{
+	return host->uet != NULL &&
+	       WEIR_GET(packet->data + packet->headers.l4_at, udp, dst_port) == WEIR_UET_UDP_PORT;
+}
+
+/* Takes frames[0], which is `packet`, and those behind it that are like it. Returns how many. */
+static __rte_noinline unsigned int receive_uet(struct weir_host *host, struct weir_packet *packet,
+					       struct rte_mbuf **frames, unsigned int max,
+					       uint64_t now_ps)
+{
+	const uint8_t *model = packet->data;
+
+	for (unsigned int i = 0;; move_to(host, packet, frames[i], now_ps)) {
+		if (needs_check(host, frames[i]) && !uet_crc_is_right(frames[i], &packet->headers))
+			drop(host, WEIR_DROP_uet_crc);
+		else if (unlikely(!host->uet->receive(host->uet, packet, now_ps)))
+			drop(host, WEIR_DROP_unknown_qp);
+		if (++i == max ||
+		    !weir_udp_is_alike(model, packet->headers.l4_at, frames[0], frames[i]))
+			return i;
+	}
+}
+
 /* Whether the frame is in our VLAN, and is multicast or for one of our endpoints' MACs. */
 static inline bool is_for_us(const struct weir_host *host, const struct weir_packet *packet)
 {
@@ -178,11 +223,13 @@ static inline bool is_for_us(const struct weir_host *host, const struct weir_pac
 }
 
 /* A frame whose UDP length is too large has been trimmed only if its DSCP says so. */
-static void receive_trimmed(struct weir_host *host, const struct weir_packet *packet)
+static void receive_trimmed(struct weir_host *host, const struct weir_packet *packet,
+			    uint64_t now_ps)
 {
-	drop(host, weir_dscps_have(host->trimmed_dscps, packet->headers.traffic_class)
-			   ? WEIR_DROP_trimmed
-			   : WEIR_DROP_malformed);
+	if (!weir_dscps_have(host->trimmed_dscps, packet->headers.traffic_class))
+		drop(host, WEIR_DROP_malformed);
+	else if (!is_uet(host, packet) || !host->uet->receive(host->uet, packet, now_ps))
+		drop(host, WEIR_DROP_trimmed);
 }
 
 static __rte_noinline void receive_other(struct weir_host *host, struct rte_mbuf *frame,
@@ -196,7 +243,7 @@ static __rte_noinline void receive_other(struct weir_host *host, struct rte_mbuf
 		deliver(host, weir_host_flow_end(host, weir_stream_udp_qpn(packet->data, headers)),
 			packet, now_ps);
 	else if (kind == WEIR_FRAME_TRIMMED)
-		receive_trimmed(host, packet);
+		receive_trimmed(host, packet, now_ps);
 	else if (headers->ether_type == WEIR_ETHER_MAC_CONTROL && headers->tci < 0)
 		weir_port_receive_control(&host->port, frame, now_ps);
 	else if (weir_neighbour_read(packet->data, frame->data_len, headers, &message))
@@ -226,6 +273,8 @@ static __rte_always_inline unsigned int receive(struct weir_host *host, struct r
 		drop(host, WEIR_DROP_oversize);
 	else if (likely(kind == WEIR_FRAME_ROCE))
 		return receive_roce(host, &packet, frames, max, now_ps);
+	else if (kind == WEIR_FRAME_UDP && is_uet(host, &packet))
+		return receive_uet(host, &packet, frames, max, now_ps);
 	else
 		receive_other(host, frame, kind, &packet, now_ps);
 	return 1;

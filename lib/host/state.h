@@ -84,6 +84,7 @@ struct weir_packet {
 struct weir_host_pending {
 	GPtrArray *flow_ends; /* by QPN, like the host's own, but with those not attached yet */
 	struct weir_flow_end *manager; /* QP 1, once lib/cm has made it; the host frees it */
+	struct weir_flow_end *uet; /* likewise, the endpoint of transport/uet */
 	uint32_t first_free; /* no index below this is free */
 	uint32_t dealt[2]; /* by weir_host_deal_shard(): flow ends that receive, and that send */
 	uint32_t dealt_to_members[2]; /* the same, by weir_bond_choose_member() */
@@ -164,6 +165,8 @@ struct weir_host {
 	uint32_t turn_count;
 
 	struct weir_flow_end *manager; /* takes the MADs; or NULL */
+	struct weir_flow_end
+		*uet; /* takes all UET packets, and hands them to their PDCs; or NULL */
 	struct weir_host_pending pending;
 	struct weir_raw_sinks raw_sinks;
 };

@@ -19,6 +19,21 @@ struct weir_train {
 	bool ack_request; /* of any of them */
 };
 
+/* Whether a frame has the lengths and the headers of `first` to the end of UDP's, but for its
+ * source port. */
+static inline bool weir_udp_is_alike(const uint8_t *first_data, size_t udp_at,
+				     struct rte_mbuf *first, struct rte_mbuf *frame)
+{
+	const uint8_t *data = weir_frame_data(frame);
+	const size_t dst_port_at = udp_at + WEIR_OFFSET(udp, dst_port);
+
+	/* Only IP options can make the headers longer. */
+	return likely(udp_at <= 64) && frame->data_len == first->data_len &&
+	       weir_bytes_equal_32_to_64(data, first_data, udp_at) &&
+	       weir_get32(data + dst_port_at) == weir_get32(first_data + dst_port_at) &&
+	       weir_frame_bytes(frame) == weir_frame_bytes(first);
+}
+
 /*
  * How many of the frames have the headers of frames[0], which is `first`, but for their UDP source
  * ports and the BTH's last two words. So they need no parsing.
@@ -27,24 +42,13 @@ static inline unsigned int weir_count_alike(const struct weir_packet *first,
 					    struct rte_mbuf **frames, unsigned int max)
 {
 	const size_t udp_at = first->headers.l4_at;
-	const size_t dst_port_at = udp_at + WEIR_OFFSET(udp, dst_port);
 	const size_t bth_at = udp_at + WEIR_UDP_BYTES;
 	unsigned int count = 1;
 
-	/* Only IPv4 options can make the headers longer. */
-	if (unlikely(udp_at > 64))
-		return 1;
-	for (; count < max; count++) {
-		struct rte_mbuf *frame = frames[count];
-		const uint8_t *data = weir_frame_data(frame);
-
-		if (frame->data_len != frames[0]->data_len ||
-		    !weir_bytes_equal_32_to_64(data, first->data, udp_at) ||
-		    weir_get64(data + dst_port_at) != weir_get64(first->data + dst_port_at) ||
-		    weir_get32(data + bth_at) != weir_get32(first->data + bth_at) ||
-		    weir_frame_bytes(frame) != weir_frame_bytes(frames[0]))
-			break;
-	}
+	while (count < max && weir_udp_is_alike(first->data, udp_at, frames[0], frames[count]) &&
+	       weir_get32(weir_frame_data(frames[count]) + bth_at) ==
+		       weir_get32(first->data + bth_at))
+		count++;
 	return count;
 }
 

@@ -62,6 +62,14 @@ int weir_check_paths(const struct weir_job_reader *reader);
 int weir_check_marking(const struct weir_job_reader *reader, const struct weir_ranks *senders,
 		       uint8_t priority, uint8_t dscp, const struct weir_setting *blamed);
 
+/* A key of `transport` as the job gives it, or else the profile; or NULL. */
+const struct weir_setting *weir_transport_given(const struct weir_job_reader *reader,
+						const char *path);
+/* transport/read_uet.c: its keys of `transport`, its defaults, and its part of the check. */
+extern const struct weir_key weir_uet_keys[];
+int weir_finish_uet(const struct weir_job_reader *reader);
+int weir_check_uet(const struct weir_job_reader *reader);
+
 /* Each pattern's tables of keys, and the function that checks and completes its job. */
 extern const struct weir_key weir_message_keys[], weir_round_keys[], weir_microburst_keys[];
 extern const struct weir_key weir_burst_keys[], weir_checkpoint_keys[], weir_rpc_keys[];

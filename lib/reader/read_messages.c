@@ -188,7 +188,7 @@ static int read_length(const struct weir_job_reader *reader, const struct weir_s
 	}
 
 	uint64_t wire_bytes = weir_ps_to_bytes(length_ps, speed_bps);
-	uint64_t overhead_bytes = weir_rank_overhead_bytes(lab, first);
+	uint64_t overhead_bytes = weir_rank_overhead_bytes(lab, job, first);
 	uint64_t frame_bytes = overhead_bytes + job->transport.pmtu_bytes;
 	uint64_t rest_bytes = wire_bytes % frame_bytes;
 

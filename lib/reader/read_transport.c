@@ -19,6 +19,7 @@
 
 #define KEY(key, kind, field) WEIR_KEY(key, kind, struct weir_transport_spec, field)
 static const struct weir_key transport_keys[] = {
+	{KEY("protocol", CHOICE, protocol), .preset = "rc", .choices = WEIR_CHOICES("rc", "uet")},
 	{KEY("pmtu", SIZE, pmtu_bytes), .min = MIN_PMTU_BYTES, .max = WEIR_MAX_PMTU_BYTES,
 	 .power_of_two = true},
 	{KEY("ack_every", INTEGER, ack_every), .preset = "64", .min = 1, .max = MAX_FRAMES},
@@ -44,19 +45,27 @@ static const struct weir_key transport_keys[] = {
 	{0},
 };
 
-static const struct weir_setting *given(const struct weir_job_reader *reader, const char *path)
+const struct weir_setting *weir_transport_given(const struct weir_job_reader *reader,
+						const char *path)
 {
 	return weir_setting_find(weir_job_given(reader, "transport"), path)
 		       ?: weir_setting_find(reader->transport, path);
 }
 
-/* The most that a rank's MTU leaves for payload in the frame with the most headers. */
-static int64_t payload_room(const struct weir_lab *lab, struct weir_rank rank)
+/* The most that a rank's MTU leaves for the payload of UDP. */
+static int64_t udp_room(const struct weir_lab *lab, struct weir_rank rank)
 {
-	const struct weir_port_spec *port = weir_rank_port(lab, rank);
+	return (int64_t)weir_rank_port(lab, rank)->mtu_bytes - weir_rank_ip_udp_bytes(lab, rank);
+}
 
-	return (int64_t)port->mtu_bytes - weir_rank_ip_udp_bytes(lab, rank) - WEIR_BTH_BYTES -
-	       WEIR_RETH_BYTES - WEIR_IMMEDIATE_BYTES - WEIR_ICRC_BYTES;
+/* What is left of that in the job's frame with the most headers. */
+static int64_t payload_room(const struct weir_job_reader *reader, struct weir_rank rank)
+{
+	const struct weir_transport_spec *transport = &reader->job->transport;
+
+	return udp_room(reader->lab, rank) - weir_transport_header_bytes(transport) -
+	       (transport->protocol == WEIR_PROTOCOL_RC ? WEIR_RETH_BYTES + WEIR_IMMEDIATE_BYTES
+							: 0);
 }
 
 /* Lowers *tightest to any port with less room that may carry a rank's data, by PXN or plane. */
@@ -71,7 +80,7 @@ static void tighten(const struct weir_lab *lab, struct weir_rank rank, struct we
 			{.node = node}, {.node = lab->nodes[node].host.second_plane_node ?: node}};
 
 		for (unsigned int i = 0; i < 2; i++) {
-			if (payload_room(lab, ports[i]) < payload_room(lab, *tightest))
+			if (udp_room(lab, ports[i]) < udp_room(lab, *tightest))
 				*tightest = ports[i];
 		}
 	}
@@ -98,7 +107,7 @@ unsigned int weir_lab_cnp_priority(const struct weir_lab *lab)
 static int read_cnp_class(const struct weir_job_reader *reader,
 			  struct weir_transport_spec *transport)
 {
-	const struct weir_setting *name = given(reader, "cnp_class");
+	const struct weir_setting *name = weir_transport_given(reader, "cnp_class");
 	const struct weir_lab *lab = reader->lab;
 	int priority = name != NULL ? weir_read_class_name(lab, name, reader->err)
 				    : weir_lab_find_class(lab, "cnp", NULL);
@@ -115,10 +124,11 @@ static void find_base_rtt(const struct weir_job_reader *reader)
 {
 	struct weir_transport_spec *transport = &reader->job->transport;
 	const struct weir_rank first = reader->job->from.at[0];
-	const uint32_t frame_bytes = weir_rank_overhead_bytes(reader->lab, first) -
+	const uint32_t frame_bytes = weir_rank_overhead_bytes(reader->lab, reader->job, first) -
 				     WEIR_FRAME_OVERHEAD_BYTES + transport->pmtu_bytes;
 
-	if (!transport->cc.feedback.needs_rtt && !transport->cc.feedback.needs_telemetry)
+	if (transport->protocol == WEIR_PROTOCOL_RC && !transport->cc.feedback.needs_rtt &&
+	    !transport->cc.feedback.needs_telemetry)
 		transport->base_rtt_ps = 0;
 	else if (transport->base_rtt_ps == WEIR_AUTO)
 		transport->base_rtt_ps =
@@ -126,32 +136,49 @@ static void find_base_rtt(const struct weir_job_reader *reader)
 				?: UNKNOWN_RTT_PS;
 }
 
+/* The largest that the MTUs allow. */
+static void choose_pmtu(const struct weir_job_reader *reader)
+{
+	const int64_t room = payload_room(reader, tightest_rank(reader->lab, reader->job));
+	uint32_t pmtu_bytes = WEIR_MAX_PMTU_BYTES;
+
+	while (pmtu_bytes > MAX(room, MIN_PMTU_BYTES))
+		pmtu_bytes /= 2;
+	reader->job->transport.pmtu_bytes = pmtu_bytes;
+}
+
 int weir_read_transport(const struct weir_job_reader *reader)
 {
 	const struct weir_setting *layers[] = {reader->transport,
 					       weir_job_given(reader, "transport")};
 	struct weir_transport_spec *transport = &reader->job->transport;
-	int64_t room = payload_room(reader->lab, tightest_rank(reader->lab, reader->job));
 	int rc = 0;
 
 	weir_keys_preset(transport_keys, transport);
-	transport->pmtu_bytes = WEIR_MAX_PMTU_BYTES;
-	while (transport->pmtu_bytes > MAX(room, MIN_PMTU_BYTES))
-		transport->pmtu_bytes /= 2;
+	weir_keys_preset(weir_uet_keys, transport);
 	for (unsigned int i = 0; i < 2; i++) {
 		rc = rc
-			     ?: weir_keys_check(layers[i],
-						WEIR_TABLES(transport_keys, weir_cc_keys),
-						reader->err);
+			     ?: weir_keys_check(
+					layers[i],
+					WEIR_TABLES(transport_keys, weir_uet_keys, weir_cc_keys),
+					reader->err);
 		rc = rc ?: weir_keys_read(layers[i], transport_keys, transport, reader->err);
+		rc = rc ?: weir_keys_read(layers[i], weir_uet_keys, transport, reader->err);
 	}
-	transport->congestion_is_given = given(reader, "congestion") != NULL;
+
+	const bool is_uet = transport->protocol == WEIR_PROTOCOL_UET;
+
+	transport->congestion_is_given =
+		is_uet || weir_transport_given(reader, "congestion") != NULL;
 	rc = rc
 		     ?: weir_cc_read((struct weir_cc_settings){layers[0], layers[1]},
-				     &transport->cc, reader->err);
-	if (rc == 0)
-		find_base_rtt(reader);
-	return rc ?: read_cnp_class(reader, transport);
+				     is_uet ? &weir_cc_nscc : NULL, &transport->cc, reader->err);
+	if (rc != 0)
+		return rc;
+	if (weir_transport_given(reader, "pmtu") == NULL)
+		choose_pmtu(reader);
+	find_base_rtt(reader);
+	return read_cnp_class(reader, transport) ?: is_uet ? weir_finish_uet(reader) : 0;
 }
 
 /* An agent sets up its NIC's queue pairs itself, and does not listen for RDMA CM. */
@@ -161,7 +188,7 @@ static int check_no_agent(const struct weir_job_reader *reader, const struct wei
 		const struct weir_node_spec *node = &reader->lab->nodes[ranks->at[i].node];
 
 		if (weir_node_is_peer(node) && !weir_node_runs_perftest(node))
-			return WEIR_REFUSE(given(reader, "connect"), reader->err,
+			return WEIR_REFUSE(weir_transport_given(reader, "connect"), reader->err,
 					   "%s has an agent, which connects without RDMA CM; use "
 					   "\"static\" for job %s",
 					   node->name, reader->job->name);
@@ -173,15 +200,25 @@ int weir_check_transport(const struct weir_job_reader *reader)
 {
 	const struct weir_job_spec *job = reader->job;
 	const struct weir_transport_spec *transport = &job->transport;
+	const struct weir_cc_algorithm *cc = transport->cc.algorithm;
 	struct weir_rank rank = tightest_rank(reader->lab, job);
-	int64_t excess = transport->pmtu_bytes - payload_room(reader->lab, rank);
+	int64_t excess = transport->pmtu_bytes - payload_room(reader, rank);
 	uint32_t mtu_bytes = weir_rank_port(reader->lab, rank)->mtu_bytes;
 
 	if (excess > 0)
-		return WEIR_REFUSE(given(reader, "pmtu") ?: reader->group, reader->err,
+		return WEIR_REFUSE(weir_transport_given(reader, "pmtu") ?: reader->group,
+				   reader->err,
 				   "a pmtu of %u needs an mtu of %u, but that of %s is %u",
 				   transport->pmtu_bytes, mtu_bytes + (uint32_t)excess,
 				   reader->lab->nodes[rank.node].name, mtu_bytes);
+	if (cc != NULL && cc->is_for_uet != (transport->protocol == WEIR_PROTOCOL_UET))
+		return WEIR_REFUSE(weir_transport_given(reader, "congestion"), reader->err,
+				   cc->is_for_uet
+					   ? "%s is for Ultra Ethernet; set protocol = \"uet\""
+					   : "%s is for RC; with UET use \"nscc\" or \"rccc\"",
+				   cc->name);
+	if (transport->protocol == WEIR_PROTOCOL_UET)
+		return weir_check_uet(reader);
 	if (job->messages.verb == WEIR_VERB_READ &&
 	    (transport->out_of_order || transport->cc.feedback.echoes_marks))
 		return WEIR_REFUSE(weir_job_given(reader, "verb"), reader->err,
@@ -198,5 +235,6 @@ int weir_check_transport(const struct weir_job_reader *reader)
 		return rc;
 	return weir_check_marking(reader, job->to.count > 0 ? &job->to : &job->from,
 				  transport->cnp_priority, transport->cnp_dscp,
-				  given(reader, "cnp_class") ?: given(reader, "congestion"));
+				  weir_transport_given(reader, "cnp_class")
+					  ?: weir_transport_given(reader, "congestion"));
 }

@@ -70,6 +70,8 @@ uint8_t weir_job_frame_priorities(const struct weir_lab *lab, const struct weir_
 {
 	uint8_t priorities = 0;
 
+	if (job->pattern < WEIR_PATTERN_STREAM && job->transport.protocol == WEIR_PROTOCOL_UET)
+		return 1U << job->priority | 1U << job->transport.uet.ack_priority;
 	if (job->stream.headers == NULL && job->stream.field_count == 0)
 		return 1U << job->priority;
 	for (uint32_t i = 0; i < job->from.count; i++)

@@ -108,10 +108,12 @@ static inline uint32_t weir_rank_ip_udp_bytes(const struct weir_lab *lab, struct
 }
 
 /* What a frame in the middle of a message takes on the wire beside its payload. */
-static inline uint32_t weir_rank_overhead_bytes(const struct weir_lab *lab, struct weir_rank rank)
+static inline uint32_t weir_rank_overhead_bytes(const struct weir_lab *lab,
+						const struct weir_job_spec *job,
+						struct weir_rank rank)
 {
 	return weir_rank_ether_bytes(lab, rank) + weir_rank_ip_udp_bytes(lab, rank) +
-	       WEIR_BTH_BYTES + WEIR_ICRC_BYTES + WEIR_FRAME_OVERHEAD_BYTES +
+	       weir_transport_header_bytes(&job->transport) + WEIR_FRAME_OVERHEAD_BYTES +
 	       weir_port_macsec_bytes(weir_rank_port(lab, rank));
 }
 

@@ -6,6 +6,8 @@
 #include <stdint.h>
 
 #include "cc/cc.h"
+#include "wire/roce.h"
+#include "wire/uet.h"
 
 /* Each QP starts at a PSN drawn from the seed. */
 #define WEIR_PSN_RANDOM UINT32_MAX
@@ -26,12 +28,12 @@ enum weir_entropy_scheme {
 
 struct weir_uet_spec {
 	bool is_ordered; /* reliable ordered delivery (ROD), and not unordered (RUD) */
-	bool has_credits; /* the receiver grants them, as RCCC */
 	bool is_trimmed; /* the lab's switches trim the job's class */
 	uint8_t entropy; /* an enum weir_entropy_scheme */
 	uint8_t ack_priority;
 	uint8_t ack_dscp;
 	uint32_t entropy_values; /* a power of two */
+	uint64_t least_overdue_ps; /* the lower limit of an automatic `reorder_ps` */
 };
 
 /* How the two sides of a connection learn of each other. */
@@ -77,3 +79,18 @@ struct weir_transport_spec {
 	struct weir_qp_marks marks;
 	struct weir_uet_spec uet;
 };
+
+/* The transport's headers and trailer, in a frame from the middle of a message. */
+static inline uint32_t weir_transport_header_bytes(const struct weir_transport_spec *transport)
+{
+	if (transport->protocol == WEIR_PROTOCOL_RC)
+		return WEIR_BTH_BYTES + WEIR_ICRC_BYTES;
+	return (transport->cc.feedback.grants_credits ? WEIR_PDS_LONG_BYTES : WEIR_PDS_BYTES) +
+	       WEIR_SES_BYTES + WEIR_UET_CRC_BYTES;
+}
+
+static inline bool weir_transport_takes_any_order(const struct weir_transport_spec *transport)
+{
+	return transport->protocol == WEIR_PROTOCOL_UET ? !transport->uet.is_ordered
+							: transport->out_of_order;
+}

@@ -20,6 +20,27 @@ struct weir_message {
 	bool immediate;
 };
 
+/* A work request: a posted message, and the sequence numbers of its frames. */
+struct weir_work {
+	struct weir_message message;
+	uint64_t first_seq;
+	uint64_t end_seq;
+};
+
+static inline uint32_t weir_message_frames(uint32_t bytes, uint32_t pmtu_bytes)
+{
+	return bytes == 0 ? 1 : (bytes - 1) / pmtu_bytes + 1;
+}
+
+/* Returns where the next message will begin. */
+static inline uint64_t weir_work_init(struct weir_work *work, const struct weir_message *message,
+				      uint64_t first_seq, uint32_t pmtu_bytes)
+{
+	*work = (struct weir_work){*message, first_seq,
+				   first_seq + weir_message_frames(message->bytes, pmtu_bytes)};
+	return work->end_seq;
+}
+
 /* What a QP tells the job that owns it. Each callback may post more messages. */
 struct weir_qp_observer {
 	/* A message of ours is acknowledged, or has been read in full. They complete in order. */
@@ -70,6 +91,16 @@ struct weir_connection {
 	void *context;
 };
 
+/* How far ahead of a gap a receiver takes frames: a power of two, and at least 64. */
+static inline uint32_t weir_connection_reorder_slots(const struct weir_connection *connection)
+{
+	uint64_t frames = connection->transport->reorder_frames;
+
+	if (connection->most_frames != 0)
+		frames = RTE_MIN(frames, connection->most_frames);
+	return rte_align32pow2((uint32_t)RTE_MAX(frames, UINT64_C(64)));
+}
+
 /* What one side of a connection must learn of the other. */
 struct weir_qp_identity {
 	uint32_t qpn;
@@ -78,6 +109,8 @@ struct weir_qp_identity {
 };
 
 struct weir_transport_ops {
+	uint32_t last_qpn; /* the highest that its headers can carry */
+
 	/* On the main thread: makes one side's QP, and fills in its identity. NULL without memory.
 	 */
 	struct weir_flow_end *(*open)(const struct weir_connection *connection, unsigned int side,
@@ -85,7 +118,7 @@ struct weir_transport_ops {
 
 	/*
 	 * Also on the main thread: lets the two QPs of a connection fail over to `twins`, which are
-	 * their hosts' ports on the other plane. Returns 0 or -ENOMEM.
+	 * their hosts' ports on the other plane. Returns 0 or -ENOMEM. NULL if it cannot fail over.
 	 */
 	int (*add_standbys)(struct weir_flow_end *const qps[2], struct weir_host *const twins[2]);
 
@@ -112,3 +145,5 @@ struct weir_transport_ops {
 
 /* InfiniBand's reliable connection, as RoCEv2 carries it. */
 extern const struct weir_transport_ops weir_rc_transport;
+/* Ultra Ethernet transport. It has no READ, and no use for RDMA CM. */
+extern const struct weir_transport_ops weir_uet_transport;

@@ -8,7 +8,7 @@
 
 #include <stdbool.h>
 
-#include "wire/bytes.h"
+#include "wire/ip.h"
 
 #define WEIR_UET_UDP_PORT 4793
 #define WEIR_UET_CRC_BYTES 4
@@ -178,10 +178,10 @@ static inline uint32_t weir_pds_bytes(unsigned int type)
 	return lengths[type];
 }
 
-/* The CRC begins at the IP source address. Both addresses come just before the UDP header. */
-static inline uint32_t weir_uet_crc_lead_bytes(unsigned int ip_version)
+/* Where in an IP header the CRC begins: at the source address. */
+static inline uint32_t weir_uet_crc_from(const uint8_t *ip)
 {
-	return ip_version == 4 ? 2 * 4 : 2 * 16;
+	return weir_ip_version(ip) == 4 ? WEIR_OFFSET(ipv4, src) : WEIR_OFFSET(ipv6, src);
 }
 
 /* The trailer's CRC-32C of `bytes`. Unlike RoCE's ICRC, it is sent high byte first. */

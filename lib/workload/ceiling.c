@@ -69,11 +69,11 @@ static void add_edge(const struct weir_graph *graph, const struct weir_lab *lab,
 	const struct volume volume = edge_volume(graph, index, phase);
 
 	if (path.on_wire) {
-		add_volume(
-			&hosts[path.nic_node].loads[PORT_TX], volume,
-			weir_rank_overhead_bytes(lab, (struct weir_rank){.node = path.nic_node}));
+		add_volume(&hosts[path.nic_node].loads[PORT_TX], volume,
+			   weir_rank_overhead_bytes(lab, graph->job,
+						    (struct weir_rank){.node = path.nic_node}));
 		add_volume(&hosts[to.node].loads[PORT_RX], volume,
-			   weir_rank_overhead_bytes(lab, to));
+			   weir_rank_overhead_bytes(lab, graph->job, to));
 	}
 	if (path.crosses_server) {
 		add_volume(&hosts[from.node].loads[SCALE_UP_TX], volume, 0);

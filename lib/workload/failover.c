@@ -36,7 +36,8 @@ int weir_failover_prepare(struct weir_workload *workload)
 	pair_twins(workload);
 	for (const struct weir_job *job = workload->jobs;
 	     job < workload->jobs + workload->job_count; job++) {
-		if (weir_job_sends_frames(job->spec) || !job->spec->transport.failover)
+		if (weir_job_sends_frames(job->spec) || !job->spec->transport.failover ||
+		    job->transport->add_standbys == NULL)
 			continue;
 		for (uint32_t i = 0; rc == 0 && i < job->flow_count; i++)
 			rc = add_standbys(&job->flows[i]);

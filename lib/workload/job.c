@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 #include "host/bond.h"
+#include "host/state.h"
 #include "spec/rank_path.h"
 #include "workload/state.h"
 
@@ -175,6 +176,24 @@ static int list_tasks(struct weir_job *job, struct weir_error *err)
 	return rc;
 }
 
+static int check_qpns(const struct weir_job *job, struct weir_error *err)
+{
+	for (uint32_t i = 0; weir_graph_has_steps(&job->graph) && i < 2 * job->flow_count; i++) {
+		const struct weir_flow_end *end = job->flows[i / 2].ends[i % 2];
+
+		if (end != NULL && end->qpn > job->transport->last_qpn)
+			return WEIR_FAIL(
+				err, EINVAL,
+				"job %s needs more connections on %s than its transport can "
+				"number, which is %u",
+				job->spec->name,
+				job->workload->lab->nodes[weir_host_port(end->host)->spec->node]
+					.name,
+				job->transport->last_qpn + 1 - WEIR_FIRST_QPN);
+	}
+	return 0;
+}
+
 static int build_graph(struct weir_job *job, uint64_t seed)
 {
 	return job->spec->program != NULL
@@ -189,7 +208,8 @@ int weir_job_init(struct weir_job *job, struct weir_workload *workload,
 
 	job->workload = workload;
 	job->spec = spec;
-	job->transport = &weir_rc_transport;
+	job->transport = spec->transport.protocol == WEIR_PROTOCOL_UET ? &weir_uet_transport
+								       : &weir_rc_transport;
 	job->holds = 1 + spec->after_count;
 	if (build_graph(job, weir_rng_next(&rng)) != 0)
 		return WEIR_NO_MEMORY(err);
@@ -204,7 +224,7 @@ int weir_job_init(struct weir_job *job, struct weir_workload *workload,
 		return WEIR_FAIL(err, ENOMEM, "out of memory for the queue pairs of job %s",
 				 spec->name);
 	list_by_worker(job);
-	return list_tasks(job, err);
+	return check_qpns(job, err) ?: list_tasks(job, err);
 }
 
 void weir_job_for_each_end(const struct weir_job *job, unsigned int worker,

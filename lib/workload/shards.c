@@ -41,6 +41,9 @@ const char *weir_workload_why_undivided(const struct weir_lab *lab,
 			return "it takes part in a replay";
 		if (job->program != NULL)
 			return "each of its ranks runs a graph of its own";
+		if (job->pattern < WEIR_PATTERN_STREAM &&
+		    job->transport.protocol == WEIR_PROTOCOL_UET)
+			return "it takes part in a UET job";
 		if (job->stream.headers != NULL)
 			return "it takes part in a raw stream";
 		priorities |= 1U << job->priority;
@@ -133,6 +136,9 @@ struct weir_host *weir_flow_choose_shard(const struct weir_job_flow *flow, uint3
 
 	if (host == NULL)
 		return NULL;
+	/* A host's PDCs share one endpoint, and a packet with SYN names no shard. */
+	if (flow->job->transport == &weir_uet_transport && weir_graph_has_steps(&flow->job->graph))
+		return host;
 	/* A step waits only for edges of its own channel, and each signal must have one worker. */
 	return flow->job->has_independent_flows ? weir_host_deal_shard(host, sends)
 						: weir_host_shard(host, flow->channel);

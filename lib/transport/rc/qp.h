@@ -12,13 +12,6 @@
 /* How many READs a requester may have open, and a responder keeps. */
 #define WEIR_MAX_READS 16
 
-/* A work request: a posted message, and the sequence numbers of its frames. */
-struct weir_work {
-	struct weir_message message;
-	uint64_t first_seq;
-	uint64_t end_seq;
-};
-
 /* Sending a frame that requests no ACK uses only the fields before `asked_seq`: one cache line. */
 struct weir_requester {
 	uint64_t acked_seq; /* the oldest that is not acknowledged */
@@ -246,7 +239,7 @@ static inline struct weir_read *weir_read_at(const struct weir_responder *respon
 
 static inline uint32_t weir_qp_frames_for(const struct weir_qp *qp, uint32_t bytes)
 {
-	return bytes == 0 ? 1 : (bytes - 1) / qp->spec->pmtu_bytes + 1;
+	return weir_message_frames(bytes, qp->spec->pmtu_bytes);
 }
 
 /* Writes a frame's headers up to the BTH, and returns where its extension headers go. */

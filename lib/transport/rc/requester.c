@@ -28,13 +28,9 @@ bool weir_requester_post(struct weir_flow_end *end, const struct weir_message *m
 		return false;
 	if (requester->posted == requester->completed && unlikely(qp->standby != NULL))
 		weir_qp_avoid_failed_port(qp, now_ps);
-
-	struct weir_work *work = weir_work_at(requester, requester->posted++);
-
-	work->message = *message;
-	work->first_seq = requester->posted_seq;
-	requester->posted_seq += weir_qp_frames_for(qp, message->bytes);
-	work->end_seq = requester->posted_seq;
+	requester->posted_seq =
+		weir_work_init(weir_work_at(requester, requester->posted++), message,
+			       requester->posted_seq, qp->spec->pmtu_bytes);
 	if (requester->sent + 1 == requester->posted)
 		weir_sender_wake(qp->end.host, &qp->data, message->start_ps, now_ps);
 	return true;

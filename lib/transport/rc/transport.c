@@ -124,15 +124,6 @@ static const struct weir_flow_end_ops flow_end_ops = {
 	.read_qp = read_status,
 };
 
-static uint32_t reorder_slots(const struct weir_connection *connection)
-{
-	uint64_t frames = connection->transport->reorder_frames;
-
-	if (connection->most_frames != 0)
-		frames = RTE_MIN(frames, connection->most_frames);
-	return rte_align32pow2((uint32_t)RTE_MAX(frames, UINT64_C(64)));
-}
-
 /* One allocation holds the queue pair, congestion state, send queue, READs and selective state. */
 static struct weir_qp *allocate(const struct weir_connection *connection,
 				const struct weir_connection_side *side)
@@ -148,7 +139,8 @@ static struct weir_qp *allocate(const struct weir_connection *connection,
 	struct weir_qp *qp = weir_host_add_flow_end(
 		side->host, &flow_end_ops,
 		queue_offset + slots * sizeof(struct weir_work) + reads * sizeof(struct weir_read) +
-			(selective ? weir_selective_bytes(reorder_slots(connection)) : 0));
+			(selective ? weir_selective_bytes(weir_connection_reorder_slots(connection))
+				   : 0));
 
 	if (qp == NULL)
 		return NULL;
@@ -160,7 +152,7 @@ static struct weir_qp *allocate(const struct weir_connection *connection,
 	qp->responder.reads = reads > 0 ? after_queue : NULL;
 	if (selective)
 		weir_selective_init(qp, (struct weir_selective *)(after_queue + reads),
-				    reorder_slots(connection));
+				    weir_connection_reorder_slots(connection));
 	return qp;
 }
 
@@ -260,6 +252,7 @@ static void send_from(struct weir_flow_end *end, uint32_t first_psn, uint16_t so
 }
 
 const struct weir_transport_ops weir_rc_transport = {
+	.last_qpn = WEIR_QPN_MASK,
 	.open = open_qp,
 	.add_standbys = weir_qp_add_standbys,
 	.connect = connect_qp,

@@ -1,0 +1,164 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* A host's UET endpoint: finds the PDC that a packet is for, and hands it to the right end. */
+#include "base/alloc.h"
+#include "transport/uet/pdc.h"
+
+/* Hosts' addresses differ in their last bytes, and that of the source comes before the other. */
+static struct weir_target **bucket_of(struct weir_uet_endpoint *endpoint,
+				      const uint8_t *address_end, uint16_t initiator_id)
+{
+	const uint64_t key = (uint64_t)weir_get32(address_end - 4) << 16 | initiator_id;
+
+	return &endpoint->buckets[weir_mix64(key) % WEIR_UET_BUCKETS];
+}
+
+static struct weir_target **own_bucket(const struct weir_target *target)
+{
+	const struct weir_pdc *pdc = &target->pdc;
+
+	return bucket_of(pdc->endpoint, pdc->path.headers + pdc->path.l4_at, pdc->remote_id);
+}
+
+void weir_uet_endpoint_add(struct weir_target *target)
+{
+	target->next_in_bucket = *own_bucket(target);
+	*own_bucket(target) = target;
+}
+
+void weir_uet_endpoint_remove(struct weir_target *target)
+{
+	struct weir_target **link = own_bucket(target);
+
+	while (*link != NULL && *link != target)
+		link = &(*link)->next_in_bucket;
+	if (*link != NULL)
+		*link = target->next_in_bucket;
+}
+
+static inline bool is_from_peer(const struct weir_pdc *pdc, const struct weir_packet *packet)
+{
+	return weir_path_is_reversed_in(&pdc->path, packet->data + packet->headers.l3_at);
+}
+
+/* A packet with SYN has no destination PDC ID, as its sender has not learned that yet. */
+static __rte_noinline struct weir_target *
+find_by_source(struct weir_uet_endpoint *endpoint, const struct weir_packet *packet, uint16_t id)
+{
+	const uint8_t *ip = packet->data + packet->headers.l3_at;
+	const uint8_t *source_end =
+		weir_ip_version(ip) == 4 ? WEIR_FIELD(ip, ipv4, dst) : WEIR_FIELD(ip, ipv6, dst);
+	struct weir_target *target = *bucket_of(endpoint, source_end, id);
+
+	while (target != NULL &&
+	       (target->pdc.remote_id != id || !is_from_peer(&target->pdc, packet)))
+		target = target->next_in_bucket;
+	return target;
+}
+
+static inline struct weir_pdc *find_by_id(const struct weir_uet_endpoint *endpoint,
+					  const struct weir_packet *packet, const uint8_t *pds,
+					  const struct weir_flow_end_ops *ops)
+{
+	struct weir_pdc *pdc = (struct weir_pdc *)weir_host_flow_end(
+		endpoint->end.host, WEIR_GET(pds, pds, destination_pdc));
+
+	if (pdc == NULL || pdc->end.ops != ops || !is_from_peer(pdc, packet))
+		return NULL;
+	return !pdc->is_open || pdc->remote_id == WEIR_GET(pds, pds, source_pdc) ? pdc : NULL;
+}
+
+static inline bool pass_to_target(struct weir_uet_endpoint *endpoint,
+				  const struct weir_packet *packet, const uint8_t *pds,
+				  bool is_trimmed, uint64_t now_ps)
+{
+	const bool has_syn = (weir_pds_flags(pds) & WEIR_PDS_SYN) != 0;
+	struct weir_target *target =
+		has_syn ? find_by_source(endpoint, packet, WEIR_GET(pds, pds, source_pdc))
+			: (struct weir_target *)find_by_id(endpoint, packet, pds, &weir_target_ops);
+
+	if (unlikely(target == NULL))
+		return false;
+	/* A trimmed packet has lost its CRC, so it is not trusted to open a PDC. */
+	if (unlikely(is_trimmed)) {
+		weir_target_take_trimmed(target, packet, now_ps);
+		return true;
+	}
+	if (unlikely(has_syn ? !weir_target_take_syn(target, pds) : !target->pdc.is_open))
+		return false;
+	target->pdc.traffic->counters.rx_frames++;
+	if (likely(weir_pds_type(pds) != WEIR_PDS_CONTROL))
+		weir_target_take_request(target, packet, now_ps);
+	else if (weir_pds_next_header(pds) == WEIR_PDS_PROBE)
+		weir_target_take_probe(target, packet, now_ps);
+	else if (weir_pds_next_header(pds) == WEIR_PDS_CREDIT_REQUEST &&
+		 weir_pdc_has_credits(&target->pdc))
+		weir_credit_take_request(target, WEIR_GET(pds, pds, payload), now_ps);
+	else
+		weir_pdc_refuse(&target->pdc);
+	return true;
+}
+
+static bool pass_to_initiator(struct weir_uet_endpoint *endpoint, const struct weir_packet *packet,
+			      const uint8_t *pds, uint64_t now_ps)
+{
+	struct weir_initiator *initiator =
+		(struct weir_initiator *)find_by_id(endpoint, packet, pds, &weir_initiator_ops);
+	const unsigned int type = weir_pds_type(pds);
+
+	if (unlikely(initiator == NULL))
+		return false;
+	initiator->pdc.traffic->counters.rx_frames++;
+	if (unlikely(initiator->recovery.has_failed))
+		return true;
+	if (type == WEIR_PDS_NACK) {
+		weir_initiator_take_nack(initiator, packet, now_ps);
+	} else if (type != WEIR_PDS_CONTROL) {
+		weir_initiator_take_ack(initiator, packet, now_ps);
+	} else if (weir_pdc_has_credits(&initiator->pdc)) {
+		weir_credit_take(initiator, true, WEIR_GET(pds, pds, payload) >> 8);
+	} else {
+		weir_pdc_refuse(&initiator->pdc);
+	}
+	weir_initiator_wake(initiator, now_ps);
+	return true;
+}
+
+/* A trimmed packet's UDP length is still that of the whole. */
+static bool receive(struct weir_flow_end *end, const struct weir_packet *packet, uint64_t now_ps)
+{
+	struct weir_uet_endpoint *endpoint = (struct weir_uet_endpoint *)end;
+	const struct weir_headers *headers = &packet->headers;
+	const uint8_t *pds = packet->data + headers->payload_at;
+	const bool is_trimmed = WEIR_GET(pds - WEIR_UDP_BYTES, udp, length) !=
+				WEIR_UDP_BYTES + headers->payload_bytes;
+	const unsigned int type = headers->payload_bytes > 0 ? weir_pds_type(pds) : 0;
+	const bool is_request = weir_pds_is_request(type);
+
+	if (unlikely(weir_pds_bytes(type) == 0 || (is_trimmed && !is_request) ||
+		     headers->payload_bytes <
+			     weir_pds_bytes(type) + (is_trimmed ? 0 : WEIR_UET_CRC_BYTES))) {
+		weir_port_count_drop(&end->host->port,
+				     is_trimmed ? WEIR_DROP_trimmed : WEIR_DROP_bad_request,
+				     WEIR_NO_PRIORITY);
+		return true;
+	}
+	if (is_request ||
+	    (type == WEIR_PDS_CONTROL && weir_pds_next_header(pds) != WEIR_PDS_CREDIT))
+		return pass_to_target(endpoint, packet, pds, is_trimmed, now_ps);
+	return pass_to_initiator(endpoint, packet, pds, now_ps);
+}
+
+struct weir_uet_endpoint *weir_uet_endpoint_of(struct weir_host *host)
+{
+	if (host->pending.uet != NULL)
+		return (struct weir_uet_endpoint *)host->pending.uet;
+
+	struct weir_uet_endpoint *endpoint = weir_alloc_lines(1, sizeof(*endpoint));
+
+	if (endpoint == NULL)
+		return NULL;
+	endpoint->end = (struct weir_flow_end){.receive = receive, .host = host};
+	weir_credit_pacer_init(&endpoint->pacer);
+	host->pending.uet = &endpoint->end;
+	return endpoint;
+}
