@@ -2,7 +2,6 @@
 app_sources = files(
   'analyze.c',
   'check.c',
-  'child_run.c',
   'compare.c',
   'console.c',
   'ctl.c',
@@ -27,7 +26,6 @@ app_sources = files(
   'stale_outputs.c',
   'stop.c',
   'sweep.c',
-  'sweep_follower.c',
   'sweep_point.c',
   'switch.c',
   'terminal.c',

@@ -3,17 +3,14 @@
 
 #include <glib.h>
 #include <stdlib.h>
-#include <string.h>
 
+#include "config/value_list.h"
 #include "result/sweep.h"
-#include "text/json_text.h"
 
 #define MAX_PATHS 8
 #define MAX_POINTS 1000
 
 struct point {
-	const struct weir_sweeper *sweeper;
-	bool is_first;
 	json_t *values;
 	GPtrArray *overrides; /* the command line's, and then a "PATH=VALUE" for each swept path */
 	struct weir_options options; /* with those overrides */
@@ -30,25 +27,6 @@ size_t weir_sweep_point_count(json_t *sweeps)
 	return count;
 }
 
-/* A comma within brackets or quotes is part of the value. */
-static size_t value_length(const char *text)
-{
-	bool quoted = false;
-	int depth = 0;
-	size_t i = 0;
-
-	for (; text[i] != '\0' && (text[i] != ',' || quoted || depth > 0); i++) {
-		if (quoted && text[i] == '\\' && text[i + 1] != '\0')
-			i++;
-		else if (text[i] == '"')
-			quoted = !quoted;
-		else if (!quoted)
-			depth +=
-				(strchr("[({", text[i]) != NULL) - (strchr("])}", text[i]) != NULL);
-	}
-	return i;
-}
-
 int weir_sweep_parse(json_t *sweeps, const char *path, const char *values, struct weir_error *err)
 {
 	if (json_object_get(sweeps, path) != NULL)
@@ -57,17 +35,8 @@ int weir_sweep_parse(json_t *sweeps, const char *path, const char *values, struc
 		return WEIR_FAIL(err, EINVAL, "at most %d paths can be swept", MAX_PATHS);
 	if (json_object_set_new(sweeps, path, json_array()) != 0)
 		return WEIR_FAIL(err, EINVAL, "text must be UTF-8");
-	for (const char *at = values;; at++) {
-		const size_t length = value_length(at);
-
-		if (length == 0)
-			return WEIR_FAIL(err, EINVAL, "\"%s\" has an empty value", values);
-		if (json_array_append_new(json_object_get(sweeps, path), json_stringn(at, length)))
-			return WEIR_FAIL(err, EINVAL, "text must be UTF-8");
-		at += length;
-		if (*at == '\0')
-			break;
-	}
+	if (weir_value_list_split(values, json_object_get(sweeps, path), err) != 0)
+		return -EINVAL;
 	if (weir_sweep_point_count(sweeps) > MAX_POINTS)
 		return WEIR_FAIL(err, EINVAL, "that makes %zu points, and the most is %d",
 				 weir_sweep_point_count(sweeps), MAX_POINTS);
@@ -88,12 +57,9 @@ json_t *weir_sweep_point_values(json_t *sweeps, unsigned int index)
 	return chosen;
 }
 
-static struct point make_point(const struct weir_options *options,
-			       const struct weir_sweeper *sweeper, unsigned int index)
+static struct point make_point(const struct weir_options *options, unsigned int index)
 {
 	struct point point = {
-		.sweeper = sweeper,
-		.is_first = index == 0,
 		.values = weir_sweep_point_values(options->sweeps, index),
 		.overrides = g_ptr_array_new_with_free_func(g_free),
 		.options = *options,
@@ -123,62 +89,32 @@ static void free_point(struct point *point)
 int weir_sweep_point_check(const struct weir_options *options, const struct weir_sweeper *sweeper,
 			   unsigned int index, bool *is_self_contained, struct weir_error *err)
 {
-	struct point point = make_point(options, sweeper, index);
+	struct point point = make_point(options, index);
 	const int status = sweeper->check(&point.options, sweeper->context, is_self_contained, err);
 
 	free_point(&point);
 	return status;
 }
 
-/* Takes over the summary, which is NULL if the run gave none. */
-static json_t *make_reply(json_t *summary, int status, const struct weir_error *err)
+int weir_sweep_point_measure(const struct weir_options *options, const struct weir_sweeper *sweeper,
+			     unsigned int index, json_t **summary, struct weir_error *err)
 {
-	return json_pack("{s:o*, s:o*, s:i}", "summary", summary, "error",
-			 status < 0 ? weir_json_text("%s", err->text) : NULL, "status", status);
-}
-
-/* Runs in the point's own process, which ends without freeing anything. */
-static json_t *measure(const void *context)
-{
-	const struct point *point = context;
+	struct point point = make_point(options, index);
 	json_t *result = NULL, *value;
-	struct weir_error err;
-	size_t index;
+	size_t place;
 
 	/* So that a hook can give a real switch the point's settings. */
-	json_array_foreach(point->values, index, value) {
+	json_array_foreach(point.values, place, value) {
 		char name[WEIR_NAME_BYTES];
 
-		snprintf(name, sizeof(name), "WEIR_SWEEP_%zu", index + 1);
+		snprintf(name, sizeof(name), "WEIR_SWEEP_%zu", place + 1);
 		setenv(name, json_string_value(value), 1);
 	}
-
-	int status =
-		point->sweeper->measure(&point->options, point->sweeper->context, &result, &err);
-
-	return make_reply(weir_sweep_summarize(result, point->is_first), status, &err);
-}
-
-json_t *weir_sweep_point_start(struct weir_child_run *child, const struct weir_options *options,
-			       const struct weir_sweeper *sweeper, unsigned int index)
-{
-	struct point point = make_point(options, sweeper, index);
-	struct weir_error err;
-
-	/* The child runs the whole lab by itself, and must not call MPI. */
 	point.options.run.comm = NULL;
 
-	const int status = weir_child_run_start(child, measure, &point, &err);
+	const int status = sweeper->measure(&point.options, sweeper->context, &result, err);
 
+	*summary = weir_sweep_summarize(result, index == 0);
 	free_point(&point);
-	return status == 0 ? NULL : make_reply(NULL, status, &err);
-}
-
-json_t *weir_sweep_point_reply(struct weir_child_run *child)
-{
-	struct weir_error err;
-	json_t *reply;
-	const int status = weir_child_run_take_answer(child, &reply, &err);
-
-	return status == 0 ? reply : make_reply(NULL, status, &err);
+	return status;
 }

@@ -1,8 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The points of a sweep: which values each has, and running one in a child process. */
+/* The points of a sweep: which values each has, and running one. */
 #pragma once
 
-#include "child_run.h"
 #include "options.h"
 
 /* How a command checks and makes one run. Each gets the options with the point's overrides. */
@@ -27,11 +26,6 @@ json_t *weir_sweep_point_values(json_t *sweeps, unsigned int index);
 int weir_sweep_point_check(const struct weir_options *options, const struct weir_sweeper *sweeper,
 			   unsigned int index, bool *is_self_contained, struct weir_error *err);
 
-/*
- * Starts the point's run. A point's reply is {summary, error, status}. This returns NULL, or the
- * reply of a point that could not start.
- */
-json_t *weir_sweep_point_start(struct weir_child_run *child, const struct weir_options *options,
-			       const struct weir_sweeper *sweeper, unsigned int index);
-/* Returns the reply, which the caller owns, once the child has ended. */
-json_t *weir_sweep_point_reply(struct weir_child_run *child);
+/* Runs the point, in a process that has no other work, and gives what the sweep keeps of it. */
+int weir_sweep_point_measure(const struct weir_options *options, const struct weir_sweeper *sweeper,
+			     unsigned int index, json_t **summary, struct weir_error *err);

@@ -68,6 +68,7 @@ layers = [
   'perftest',
   'sim',
   'mpi',
+  'batch',
   'live',
   'runtime',
   'qualify/harness',

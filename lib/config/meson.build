@@ -8,5 +8,6 @@ sources += files(
   'setting.c',
   'syntax.c',
   'value.c',
+  'value_list.c',
   'wildcards.c',
 )

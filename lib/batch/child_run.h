@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Work that is done in a child process and answered in JSON. Each point of a sweep is run so,
+ * Work that is done in a child process and answered in JSON. Each run of a batch is made so,
  * because DPDK starts only once in a process. The parent must have no other thread,
  * but for those of MPI, which the child never calls.
  */

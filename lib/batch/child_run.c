@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "child_run.h"
+#include "batch/child_run.h"
 
 #include <signal.h>
 #include <stdio.h>

@@ -1,0 +1,7 @@
+# SPDX-License-Identifier: BSD-3-Clause
+sources += files(
+  'batch.c',
+  'child_run.c',
+  'follower.c',
+  'task.c',
+)
