@@ -78,6 +78,7 @@ dependencies = [
   dependency('libpcap', include_type: 'system'),
   dependency('libprotobuf-c', include_type: 'system'),
   dependency('libssl', include_type: 'system'),
+  dependency('nlopt', include_type: 'system'),
   dependency('threads'),
   dependency('zlib', include_type: 'system'),
   cc.find_library('m'),

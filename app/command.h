@@ -34,6 +34,7 @@ extern const struct weir_command weir_switch_command;
 extern const struct weir_command weir_gen_command;
 extern const struct weir_command weir_serve_command;
 extern const struct weir_command weir_sim_command;
+extern const struct weir_command weir_tune_command;
 extern const struct weir_command weir_qualify_command;
 extern const struct weir_command weir_probe_command;
 extern const struct weir_command weir_check_command;

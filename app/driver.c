@@ -332,13 +332,19 @@ static int measure(const struct weir_options *options, const void *context, json
 	return status;
 }
 
+struct weir_sweeper weir_driver_sweeper(const struct weir_run_mode *mode)
+{
+	return (struct weir_sweeper){check, measure, mode};
+}
+
 int weir_driver_run(const struct weir_options *options, struct weir_run_mode mode,
 		    struct weir_error *err)
 {
+	const struct weir_sweeper sweeper = weir_driver_sweeper(&mode);
 	json_t *result;
 
 	if (json_object_size(options->sweeps) > 0)
-		return weir_sweep_run(options, &(struct weir_sweeper){check, measure, &mode}, err);
+		return weir_sweep_run(options, &sweeper, err);
 
 	int status = measure(options, &mode, &result, err);
 

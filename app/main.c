@@ -16,10 +16,23 @@
 #include "stale_outputs.h"
 
 const struct weir_command *const weir_commands[] = {
-	&weir_run_command,  &weir_switch_command,  &weir_gen_command,	  &weir_serve_command,
-	&weir_sim_command,  &weir_qualify_command, &weir_probe_command,	  &weir_check_command,
-	&weir_list_command, &weir_analyze_command, &weir_compare_command, &weir_import_command,
-	&weir_peer_command, &weir_ctl_command,	   &weir_top_command,	  NULL,
+	&weir_run_command,
+	&weir_switch_command,
+	&weir_gen_command,
+	&weir_serve_command,
+	&weir_sim_command,
+	&weir_qualify_command,
+	&weir_tune_command,
+	&weir_probe_command,
+	&weir_check_command,
+	&weir_list_command,
+	&weir_analyze_command,
+	&weir_compare_command,
+	&weir_import_command,
+	&weir_peer_command,
+	&weir_ctl_command,
+	&weir_top_command,
+	NULL,
 };
 
 static void print_help(FILE *out)
@@ -58,12 +71,12 @@ static const struct weir_command *find_command(const char *name, struct weir_err
 
 static int refuse_launcher(const struct weir_command *command, struct weir_error *err)
 {
-	return WEIR_FAIL(
-		err, EINVAL,
-		"a launcher has started %u processes, and only weir gen and weir sim --sweep "
-		"divide their work among them; start weir %s by itself, or "
-		"set " WEIR_NO_MPI_VARIABLE "=1 to run it in each",
-		weir_launcher_count(), command->name);
+	return WEIR_FAIL(err, EINVAL,
+			 "a launcher has started %u processes, and only weir gen, weir tune and "
+			 "weir sim --sweep "
+			 "divide their work among them; start weir %s by itself, or "
+			 "set " WEIR_NO_MPI_VARIABLE "=1 to run it in each",
+			 weir_launcher_count(), command->name);
 }
 
 /* Comes before the options are read, so that a process with bad ones can tell the others. */
@@ -71,7 +84,7 @@ static int join_comm(const struct weir_command *command, struct weir_comm **comm
 		     struct weir_error *err)
 {
 	if (command == &weir_gen_command || command == &weir_sim_command ||
-	    weir_launcher_count() == 1)
+	    command == &weir_tune_command || weir_launcher_count() == 1)
 		return weir_comm_join(comm, err);
 	return refuse_launcher(command, err);
 }

@@ -30,6 +30,8 @@ app_sources = files(
   'switch.c',
   'terminal.c',
   'top.c',
+  'tune.c',
+  'tune_run.c',
 )
 
 # MPI is a module that only a launcher makes weir load, so other runs neither need it nor wait for it.

@@ -26,6 +26,7 @@ struct weir_options {
 	const char *html;
 	const char *dot;
 	const char *csv;
+	const char *sonic;
 	const char *events;
 	const char *socket;
 	const char *listen;

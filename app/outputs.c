@@ -14,6 +14,7 @@
 #include "result/sweep.h"
 #include "result/value.h"
 #include "text/json_text.h"
+#include "tune/tune.h"
 
 enum file {
 	JSON,
@@ -21,6 +22,7 @@ enum file {
 	HTML,
 	DOT,
 	CSV,
+	SONIC,
 	EVENTS,
 	TIMELINE,
 	FILES
@@ -30,13 +32,10 @@ enum file {
 static const char *output_path(const struct weir_options *options, unsigned int index)
 {
 	const char *const paths[FILES] = {
-		[JSON] = options->json,
-		[JUNIT] = options->junit,
-		[HTML] = options->html,
-		[DOT] = options->dot,
-		[CSV] = options->csv,
-		[EVENTS] = options->events,
-		[TIMELINE] = options->run.timeline_path,
+		[JSON] = options->json,	    [JUNIT] = options->junit,
+		[HTML] = options->html,	    [DOT] = options->dot,
+		[CSV] = options->csv,	    [SONIC] = options->sonic,
+		[EVENTS] = options->events, [TIMELINE] = options->run.timeline_path,
 	};
 
 	return index < FILES ? paths[index] : options->captures[index - FILES].path;
@@ -105,6 +104,8 @@ static int write_file(enum file file, const char *path, json_t *result,
 		return weir_output_json_rows(path, result, rows, err);
 	case CSV:
 		return write_rendering(path, weir_sweep_csv, result, err);
+	case SONIC:
+		return write_rendering(path, weir_tuning_sonic, result, err);
 	case JUNIT:
 		return write_rendering(path, weir_result_junit, result, err);
 	case HTML:

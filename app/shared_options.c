@@ -8,6 +8,7 @@
 #include "text/json_text.h"
 
 #define MAX_SLOWDOWN 1e9
+#define MAX_THREADS 1024
 
 /* For a parser that adds to a list, and so must also reach the list's count. */
 #define OPTIONS_OF(argument, field) \
@@ -58,6 +59,11 @@ int weir_option_seed(const struct weir_argument *argument, struct weir_error *er
 {
 	/* The result records the seed, and an integer in JSON can be no larger. */
 	return weir_option_whole_number(argument, 0, INT64_MAX, err);
+}
+
+int weir_option_threads(const struct weir_argument *argument, struct weir_error *err)
+{
+	return weir_option_whole_number(argument, 1, MAX_THREADS, err);
 }
 
 int weir_option_slowdown(const struct weir_argument *argument, struct weir_error *err)

@@ -6,8 +6,8 @@
 #include "options.h"
 
 weir_option_parser weir_option_override, weir_option_fault, weir_option_label, weir_option_capture,
-	weir_option_seed, weir_option_slowdown, weir_option_sweep, weir_option_before,
-	weir_option_at, weir_option_collect, weir_option_after, weir_option_dut;
+	weir_option_seed, weir_option_threads, weir_option_slowdown, weir_option_sweep,
+	weir_option_before, weir_option_at, weir_option_collect, weir_option_after, weir_option_dut;
 
 /* A row whose target is a field of struct weir_options. */
 #define WEIR_SHARED_OPTION(name, form, parse, field, help) \

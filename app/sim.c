@@ -5,13 +5,6 @@
 #include "os/memory.h"
 #include "os/thread_pool.h"
 
-#define MAX_THREADS 1024
-
-static int parse_threads(const struct weir_argument *argument, struct weir_error *err)
-{
-	return weir_option_whole_number(argument, 1, MAX_THREADS, err);
-}
-
 static int run(const struct weir_options *options, struct weir_error *err)
 {
 	weir_map_large_tables();
@@ -31,7 +24,7 @@ static const struct weir_option option_table[] = {
 	WEIR_OPTION_EVENTS,
 	WEIR_OPTION_TIMELINE,
 	WEIR_SWEEP_OPTIONS,
-	WEIR_SHARED_OPTION("threads", "N", parse_threads, threads,
+	WEIR_SHARED_OPTION("threads", "N", weir_option_threads, threads,
 			   "use up to N CPUs, for a large lab or a sweep (default: all)"),
 	WEIR_OPTION_FAULT,
 	WEIR_REFUSED_OPTION("at", "needs a live run; in virtual time, use the profile's events"),

@@ -69,6 +69,7 @@ layers = [
   'sim',
   'mpi',
   'batch',
+  'tune',
   'live',
   'runtime',
   'qualify/harness',

@@ -7,7 +7,7 @@ set -euo pipefail
 packages=(
 	build-essential meson ninja-build pkg-config
 	libdpdk-dev libpcap-dev libconfig-dev libjansson-dev libisal-dev libevent-dev libssl-dev
-	libglib2.0-dev libmnl-dev libcurl4-openssl-dev zlib1g-dev
+	libglib2.0-dev libmnl-dev libnlopt-dev libcurl4-openssl-dev zlib1g-dev
 	libnghttp2-dev libprotobuf-c-dev protobuf-c-compiler
 )
 # MACsec's library is for x86-64 only.

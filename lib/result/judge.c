@@ -118,6 +118,20 @@ struct test {
 	double tolerance;
 };
 
+/* `other` is the value at the expectation's other path, or NULL if it has none. */
+static struct test make_test(const struct weir_expectation *expectation, const json_t *other)
+{
+	const double bound = expectation->value * (other != NULL ? weir_result_number(other) : 1);
+
+	return (struct test){
+		.path = expectation->path,
+		.comparison = expectation->comparison,
+		.bound = bound,
+		.tolerance = expectation->tolerance *
+			     (expectation->tolerance_is_share ? fabs(bound) : 1),
+	};
+}
+
 /* A tolerance widens what counts as equal, and moves any other bound in the value's favour. */
 static bool holds(const struct test *test, double value)
 {
@@ -138,6 +152,28 @@ static bool holds(const struct test *test, double value)
 		return value >= least;
 	}
 	return false;
+}
+
+double weir_expectation_excess(const struct weir_expectation *expectation, const json_t *entry)
+{
+	const json_t *value = json_object_get(entry, "value");
+	const json_t *other = json_object_get(entry, "other_value");
+
+	if (value == NULL || json_is_null(value) || json_is_null(other))
+		return NAN;
+
+	const struct test test = make_test(expectation, other);
+	const double number = weir_result_number(value), above = number - test.bound;
+	const bool is_ceiling =
+		test.comparison == WEIR_LESS || test.comparison == WEIR_LESS_OR_EQUAL;
+	const bool is_exact = test.comparison == WEIR_EQUAL || test.comparison == WEIR_NOT_EQUAL;
+	const double beyond = is_exact ? fabs(above) : is_ceiling ? above : -above;
+
+	if (holds(&test, number) && (is_exact || test.bound == 0))
+		return -INFINITY;
+	if (test.comparison == WEIR_NOT_EQUAL)
+		return 1;
+	return (beyond - test.tolerance) / (test.bound != 0 ? fabs(test.bound) : 1);
 }
 
 /* Whether the value is too high, and any higher one would be too. */
@@ -243,14 +279,7 @@ static enum weir_verdict judge_number(struct judge *judge,
 				      const json_t *value, const json_t *other)
 {
 	const double number = weir_result_number(value);
-	const double bound = expectation->value * (other != NULL ? weir_result_number(other) : 1);
-	const struct test test = {
-		.path = expectation->path,
-		.comparison = expectation->comparison,
-		.bound = bound,
-		.tolerance = expectation->tolerance *
-			     (expectation->tolerance_is_share ? fabs(bound) : 1),
-	};
+	const struct test test = make_test(expectation, other);
 	const char *cause = undercount(judge, expectation, &test, number);
 	char text[WEIR_COMPARED_BYTES];
 

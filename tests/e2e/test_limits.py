@@ -51,6 +51,8 @@ PAST = {
                      "jobs.step.file={file}", lambda n: "HYBRID_TRANSFORMER" + " " * (n << 20)],
     "Points of a sweep": ["sim", STAR, INCAST, "--sweep",
                           "jobs.incast.size=" + ",".join(map(str, range(1, 1100)))],
+    "Keys that are tuned": ["tune", STAR, INCAST, *(f"--vary=key{i}=1..2" for i in range(17))],
+    "Trials of a tuning": ["tune", STAR, INCAST, "--trials", 1001],
     "Brackets within each other": ["check", lambda n: "x = " + "(" * (n + 1)],
     "Keys in a group": ["check", lambda n: "x = " + members(n + 1, 1)],
     "Values in a lab or a profile": ["check", lambda n: "x = [" + '"",' * (n + 1) + "]"],

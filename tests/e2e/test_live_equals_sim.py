@@ -33,6 +33,7 @@ PROFILES_OF_LAB = {
     "star": [path.relative_to(PROFILES).with_suffix("").as_posix()
              for path in sorted([*PROFILES.glob("*.cfg"), *PROFILES.glob("nightly/*.cfg")])
              if path.stem != "long-cable"],
+    "star-400g": ["tuning/incast-8"],
     "torus": ["direct/tornado"],
     "trimming": ["trimming/overload"],
     "vxlan": ["tenants/allreduce"],

@@ -347,6 +347,17 @@ def test_a_sweep_under_a_launcher_gives_the_same_result(weir, mpirun, tmp_path):
     assert (tmp_path / "divided.csv").read_text() == (tmp_path / "alone.csv").read_text()
 
 
+def test_a_tuning_under_a_launcher_gives_the_same_result(weir, mpirun):
+    args = [STAR, "incast-dcqcn", *sets("jobs.incast.size=200KB", "expect=[]"), "--json", "-",
+            "--vary", "classes.roce.ecn.kmin=10KB..1MB", "--vary",
+            "classes.roce.ecn.kmax=20KB..1MB", "--maximize", "jobs.incast.goodput_bps",
+            "--trials", 12]
+    divided = mpirun(*args, command="tune", count=3, code=0).json
+    assert divided["tuning"] == weir("tune", *args, code=0).json["tuning"]
+    error, = errors(mpirun(*args, second='set -- "$@" --combine mean', command="tune", code=2))
+    assert "--combine" in error
+
+
 def children(folder, rank):
     """The processes that a rank has started to run its points."""
     with contextlib.suppress(OSError, ValueError):
@@ -387,7 +398,7 @@ def test_the_first_process_runs_every_point_that_has_hooks(mpirun, tmp_path):
 
 
 @pytest.mark.parametrize("args, second, message", [
-    (SWEEP[:2], "", "only weir gen and weir sim --sweep divide"),
+    (SWEEP[:2], "", "only weir gen, weir tune and weir sim --sweep divide"),
     ([*SWEEP, "--threads", 2], "", "start more processes"),
     (SWEEP, 'set -- "$@" --sweep defaults.mtu=4200,9000', "has another --sweep"),
     (SWEEP, 'set -- "$@" --fault defaults.mtu=9000', "has another --fault"),

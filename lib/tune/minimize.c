@@ -1,0 +1,21 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "tune/minimize.h"
+
+#include <math.h>
+
+double weir_minimize(const struct weir_minimization *problem, double *x)
+{
+	nlopt_opt optimizer = nlopt_create(problem->algorithm, problem->dimensions);
+	double lowest = HUGE_VAL;
+
+	nlopt_set_min_objective(optimizer, problem->function, problem->context);
+	nlopt_set_lower_bounds(optimizer, problem->least);
+	nlopt_set_upper_bounds(optimizer, problem->most);
+	nlopt_set_initial_step1(optimizer, problem->first_step);
+	nlopt_set_xtol_abs1(optimizer, problem->last_step);
+	nlopt_set_maxeval(optimizer, problem->most_calls);
+	/* However it ends, as when rounding stops its progress, `x` is the best point so far. */
+	nlopt_optimize(optimizer, x, &lowest);
+	nlopt_destroy(optimizer);
+	return lowest;
+}
