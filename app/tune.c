@@ -70,17 +70,6 @@ static int check_live(const struct weir_options *options, struct weir_error *err
 		return WEIR_FAIL(err, EINVAL,
 				 "--live runs one trial at a time, so it takes no launcher and no "
 				 "--threads");
-	/* Otherwise every trial would measure the same device, and noise would choose the winner.
-	 */
-	for (unsigned int k = 0; !has_hook(options, WEIR_HOOK_BEFORE) && k < given.keys.count;
-	     k++) {
-		if (!weir_override_is_of_profile(given.keys.at[k].path))
-			return WEIR_FAIL(
-				err, EINVAL,
-				"--live runs only the hosts, so --vary %s needs a --before that "
-				"gives $WEIR_TUNE_%u to the switch",
-				given.keys.at[k].path, k + 1);
-	}
 	return 0;
 }
 
@@ -112,7 +101,6 @@ static int check_options(const struct weir_options *options, struct weir_error *
 static struct weir_tune_plan make_plan(const struct weir_options *options)
 {
 	const unsigned int trials = given.trials ?: TRIALS_PER_KEY * given.keys.count;
-	const bool changes_device = has_hook(options, WEIR_HOOK_BEFORE);
 
 	return (struct weir_tune_plan){
 		.source = weir_driver_source(options),
@@ -127,7 +115,8 @@ static struct weir_tune_plan make_plan(const struct weir_options *options)
 		.seed = options->run.seed,
 		/* A hook has no values to apply for a key that the files leave out. */
 		.has_baseline = options->hooks.count == 0,
-		.changes_device = changes_device,
+		.is_live = given.is_live,
+		.changes_device = has_hook(options, WEIR_HOOK_BEFORE),
 	};
 }
 

@@ -5,6 +5,7 @@
 
 #include "base/rng.h"
 #include "config/syntax.h"
+#include "tune/device.h"
 
 /* How many points may be refused before there is taken to be none that loads. */
 #define ATTEMPTS 64
@@ -97,6 +98,36 @@ static int check_words(const struct weir_tune_plan *plan, unsigned int k,
 	return 0;
 }
 
+static bool has_peers(const struct weir_tune_plan *plan, const struct weir_tune_point *valid)
+{
+	json_auto_t *set = weir_tune_point_overrides(plan->keys, valid);
+	struct weir_error unused;
+	struct weir_spec spec;
+	bool found = false;
+
+	if (weir_tune_load(plan, 0, set, &spec, &unused) != 0)
+		return false;
+	for (uint32_t i = 0; i < spec.lab.node_count; i++)
+		found |= weir_node_is_peer(&spec.lab.nodes[i]);
+	weir_spec_free(&spec);
+	return found;
+}
+
+/* Without a hook every trial would measure the same device, and noise would choose the winner. */
+static int check_needs_no_hook(const struct weir_tune_plan *plan, unsigned int k,
+			       const struct weir_tune_point *valid, struct weir_error *err)
+{
+	const char *path = plan->keys->at[k].path;
+	const bool is_of_nics = weir_mlx5_has_key(path) && has_peers(plan, valid);
+
+	if (weir_override_is_of_profile(path) && !is_of_nics)
+		return 0;
+	return WEIR_FAIL(err, EINVAL,
+			 "--live does not configure %s, so --vary %s needs a --before that applies "
+			 "$WEIR_TUNE_%u",
+			 is_of_nics ? "the peers' NICs" : "the switches", path, k + 1);
+}
+
 int weir_tune_plan_check(const struct weir_tune_plan *plan, struct weir_tune_point *valid,
 			 struct weir_error *err)
 {
@@ -105,7 +136,10 @@ int weir_tune_plan_check(const struct weir_tune_plan *plan, struct weir_tune_poi
 
 	int status = find_valid(plan, WEIR_TUNE_MAX_KEYS, valid, err);
 
-	for (unsigned int k = 0; status == 0 && k < plan->keys->count; k++)
+	for (unsigned int k = 0; status == 0 && k < plan->keys->count; k++) {
 		status = check_words(plan, k, valid, err);
+		if (status == 0 && plan->is_live && !plan->changes_device)
+			status = check_needs_no_hook(plan, k, valid, err);
+	}
 	return status;
 }

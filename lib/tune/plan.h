@@ -25,6 +25,7 @@ struct weir_tune_plan {
 	unsigned int fresh_seeds; /* on which the winner is confirmed */
 	uint64_t seed;
 	bool has_baseline; /* the files are also run as they are */
+	bool is_live; /* weir runs only the hosts */
 	bool changes_device; /* a hook applies each trial's settings */
 };
 
@@ -41,7 +42,7 @@ int weir_tune_point_check(const struct weir_tune_plan *plan, const struct weir_t
 
 /*
  * Finds a point that loads. Fails if it finds none, or if a choice that is no number loads nowhere,
- * since that is a slip of the pen.
+ * since that is a misspelling. Also fails if a key is a real device's, and no hook applies it.
  */
 int weir_tune_plan_check(const struct weir_tune_plan *plan, struct weir_tune_point *valid,
 			 struct weir_error *err);

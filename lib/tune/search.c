@@ -16,6 +16,7 @@
 /* For each proposal, how many points may be refused, and how many drawn in search of a new one. */
 #define MAX_REFUSALS 200
 #define MAX_DRAWS 20000
+#define SUBSTITUTES 10
 
 struct candidate {
 	struct weir_tune_point point;
@@ -143,6 +144,22 @@ static bool offer_any(struct weir_search *search)
 	return false;
 }
 
+/* Keeps the point's unordered choices if it can, since no neighbour could stand in for them. */
+static bool offer_instead_of(struct weir_search *search, const struct weir_tune_point *point)
+{
+	const struct weir_tune_keys *keys = search->options.keys;
+
+	for (unsigned int i = 0; i < SUBSTITUTES; i++) {
+		struct weir_tune_point other = weir_search_random_point(search);
+
+		for (unsigned int k = 0; k < keys->count; k++)
+			other.at[k] = keys->at[k].is_ordered ? other.at[k] : point->at[k];
+		if (offer(search, &other))
+			return true;
+	}
+	return offer_any(search);
+}
+
 /* A Latin hypercube: each key's range is cut into `count` parts, and each part gets one point. */
 static void spread(struct weir_search *search, unsigned int count)
 {
@@ -159,7 +176,7 @@ static void spread(struct weir_search *search, unsigned int count)
 	for (unsigned int i = 0; i < count; i++) {
 		const struct weir_tune_point point = snap(search, design[i].at);
 
-		if (!offer(search, &point) && !offer_any(search))
+		if (!offer(search, &point) && !offer_instead_of(search, &point))
 			break;
 	}
 	g_free(design);

@@ -43,17 +43,19 @@ static unsigned int thin(struct weir_search_entry *ranking, unsigned int count)
 	return WEIR_MODEL_MAX_SAMPLES;
 }
 
-/* Where a value ranks among the samples, as a number that is about normally distributed. */
-static double score_of(double value, const struct weir_sample *samples, unsigned int count)
+/* The share of the samples that are below the value, with half of those that equal it. */
+static double share_below(double value, const struct weir_sample *samples, unsigned int count)
 {
 	double below = 0;
 
 	for (unsigned int i = 0; i < count; i++)
 		below += samples[i].value < value ? 1 : samples[i].value == value ? 0.5 : 0;
+	return below / count;
+}
 
-	const double share = below / count;
-
-	/* Tukey's lambda distribution, which at 0.14 is very nearly the normal one. */
+/* Tukey's lambda distribution, which at 0.14 is very nearly the normal one. */
+static double normal_quantile(double share)
+{
 	return 4.91 * (pow(share, 0.14) - pow(1 - share, 0.14));
 }
 
@@ -70,14 +72,50 @@ static void add_figure(struct figures *figures, const struct weir_tune_point *po
 		figures->measured[figures->count++] = (struct weir_sample){*point, value};
 }
 
-static void fit(struct weir_model *model, struct figures *figures)
+static double median_of(const struct figures *figures)
 {
+	double median = INFINITY;
+
 	for (unsigned int i = 0; i < figures->count; i++) {
-		figures->scored[i] = figures->measured[i];
-		figures->scored[i].value =
-			score_of(figures->measured[i].value, figures->measured, figures->count);
+		const double value = figures->measured[i].value;
+
+		if (share_below(value, figures->measured, figures->count) >= 0.5)
+			median = fmin(median, value);
 	}
-	weir_model_fit(model, figures->scored, figures->count);
+	return median;
+}
+
+/*
+ * The better half keeps its proportions, so that the model can find the top. The worse half is
+ * scored by rank, so that no cliff or disaster can mislead it.
+ * `better` is 1 if more is better, and otherwise -1.
+ */
+static void score(struct figures *figures, double better)
+{
+	const double median = median_of(figures);
+	double squares = 0, sum = 0;
+	unsigned int ahead = 0;
+
+	for (unsigned int i = 0; i < figures->count; i++) {
+		const double lead = fmax(better * (figures->measured[i].value - median), 0);
+
+		squares += lead * lead;
+		ahead += lead > 0;
+	}
+	for (unsigned int i = 0; i < figures->count; i++) {
+		const double value = figures->measured[i].value;
+		struct weir_sample *scored = &figures->scored[i];
+
+		*scored = (struct weir_sample){figures->measured[i].point, 0};
+		if (better * (value - median) > 0)
+			scored->value = (value - median) / sqrt(squares / ahead);
+		else if (value != median)
+			scored->value = normal_quantile(
+				share_below(value, figures->measured, figures->count));
+		sum += scored->value;
+	}
+	for (unsigned int i = 0; i < figures->count; i++)
+		figures->scored[i].value -= sum / figures->count;
 }
 
 /* The limit of feasibility lies between the worst trial that kept it and the best that did not. */
@@ -105,8 +143,10 @@ void weir_search_learn(struct weir_search *search)
 		add_figure(gains, &ranking[i].point, ranking[i].outcome.gain);
 		add_figure(excesses, &ranking[i].point, ranking[i].outcome.excess);
 	}
-	fit(search->gain, gains);
-	fit(search->excess, excesses);
+	score(gains, 1);
+	score(excesses, -1);
+	weir_model_fit(search->gain, gains->scored, gains->count);
+	weir_model_fit(search->excess, excesses->scored, excesses->count);
 	find_limit(search, excesses);
 	search->best_gain = NAN;
 	/* The model's own figure for a trial has less noise than the trial had. */

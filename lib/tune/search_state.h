@@ -20,7 +20,7 @@ struct weir_search {
 	unsigned int proposed;
 	unsigned int told;
 	GArray *refused; /* of struct weir_tune_point: those that cannot be tried */
-	/* The models are of ranks, so that no unit, cliff or outlier can mislead them. */
+	/* The models are of scores, which have the order of the figures but no unit. */
 	struct weir_model *gain;
 	struct weir_model *excess;
 	/* In the models' terms. */

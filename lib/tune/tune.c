@@ -173,7 +173,9 @@ static bool accepts(void *context, const struct weir_tune_point *point)
 	struct weir_tuning *tuning = context;
 	struct weir_error err;
 
-	if (weir_tune_point_check(tuning->plan, point, &err) == 0)
+	/* After a signal nothing will run, and a large lab is slow to load. */
+	if (weir_batch_is_stopping(tuning->batch) ||
+	    weir_tune_point_check(tuning->plan, point, &err) == 0)
 		return true;
 	if (tuning->refused++ == 0)
 		tuning->first_refusal = err;

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-fuzz_targets = ['bfd', 'capture', 'cm', 'control', 'dut', 'gnmi', 'host', 'http', 'import', 'lab', 'lacp', 'lldp', 'netlink', 'otg', 'perftest', 'profile', 'requests', 'result', 'switch', 'trace']
+fuzz_targets = ['bfd', 'capture', 'cm', 'control', 'dut', 'gnmi', 'host', 'http', 'import', 'lab', 'lacp', 'lldp', 'netlink', 'otg', 'perftest', 'profile', 'requests', 'result', 'switch', 'trace', 'vary']
 if optional['MACSEC'].found()
   fuzz_targets += ['keys', 'macsec']
 endif
