@@ -9,11 +9,14 @@
 #include "console.h"
 #include "driver.h"
 #include "os/memory.h"
+#include "os/output.h"
 #include "outputs.h"
 #include "qualify/harness/fabric.h"
+#include "qualify/learn/learn.h"
 #include "qualify/switch/roce.h"
 #include "reader/faults.h"
 #include "reader/loader.h"
+#include "reader/wiring.h"
 #include "stop.h"
 
 #define DEFAULT_CAPTURE_FOLDER "weir-captures"
@@ -31,6 +34,7 @@ static struct {
 	bool list;
 	char *require;
 	const char *keep;
+	const char *learn;
 	const char *traffic;
 	const char *link_command;
 	uint64_t largest_bytes;
@@ -187,6 +191,25 @@ static struct weir_dut *device_of_switch(const struct weir_hooks *hooks, const s
 	return NULL;
 }
 
+/* The learner is given only the lab's wiring, and none of its switch's settings. */
+static int create_learner(struct weir_learner **learner, const struct weir_spec *spec,
+			  struct weir_error *err)
+{
+	if (given.learn == NULL)
+		return 0;
+
+	json_auto_t *wiring = weir_spec_wiring(spec);
+
+	return weir_learner_create(learner, wiring, spec->lab.path, given.learn, err);
+}
+
+static int write_learned(const struct weir_learner *learner, struct weir_error *err)
+{
+	const char *text = learner != NULL ? weir_learner_lab_text(learner) : NULL;
+
+	return text != NULL ? weir_output_text(given.learn, text, err) : 0;
+}
+
 static int qualify(const struct weir_options *options, const struct weir_spec *spec,
 		   const struct weir_lab *actual, struct weir_error *err)
 {
@@ -230,7 +253,9 @@ static int qualify(const struct weir_options *options, const struct weir_spec *s
 
 	suite.device = device_of_switch(listener.hooks, &spec->lab);
 	run.lockstep_s = weir_hooks_lockstep_s(listener.hooks);
+	status = status ?: create_learner(&suite.learner, spec, err);
 	status = status ?: weir_qualify(spec, &suite, &result, err);
+	weir_keep_error(&status, write_learned(suite.learner, &cause), &cause, err);
 	weir_keep_error(&status, weir_hooks_finish(listener.hooks, result, &cause), &cause, err);
 	if (result != NULL) {
 		weir_hooks_judge(result);
@@ -240,9 +265,30 @@ static int qualify(const struct weir_options *options, const struct weir_spec *s
 		status = WEIR_EXIT_INVALID;
 	}
 	json_decref(result);
+	weir_learner_free(suite.learner);
 	free(command);
 	free(ending);
 	return status;
+}
+
+static int check_learn(const struct weir_options *options, struct weir_error *err)
+{
+	const char *const others[] = {options->json, options->junit, options->html};
+
+	if (given.learn == NULL)
+		return 0;
+	if (options->operand_count > 1 || given.require != NULL || given.traffic != NULL)
+		return WEIR_FAIL(
+			err, EINVAL,
+			"--learn runs no tests, so it takes no TEST, --require or --traffic");
+	if (weir_output_is_stdout(given.learn))
+		return WEIR_FAIL(err, EINVAL, "--learn needs a file, not standard output");
+	for (size_t i = 0; i < G_N_ELEMENTS(others); i++) {
+		if (others[i] != NULL && weir_output_collides(given.learn, others[i]))
+			return WEIR_FAIL(err, EINVAL, "cannot write %s: two outputs name it",
+					 given.learn);
+	}
+	return weir_output_check(given.learn, options->operands, 1, err);
 }
 
 static int check_options(const struct weir_options *options, struct weir_error *err)
@@ -275,7 +321,7 @@ static int check_options(const struct weir_options *options, struct weir_error *
 		return WEIR_FAIL(
 			err, EINVAL,
 			"--fault changes weir's own switch, so it needs --sim or --with-switch");
-	return weir_outputs_check(options, err);
+	return check_learn(options, err) ?: weir_outputs_check(options, err);
 }
 
 static int run(const struct weir_options *options, struct weir_error *err)
@@ -326,6 +372,8 @@ static const struct weir_option option_table[] = {
 	WEIR_OPTION("with-switch", NULL, weir_option_flag, given.with_switch,
 		    "run the lab's switch in this process too"),
 	WEIR_OPTION("list", NULL, weir_option_flag, given.list, "list the tests"),
+	WEIR_OPTION("learn", "FILE", weir_option_text, given.learn,
+		    "measure the switch, and write a lab that describes it"),
 	WEIR_OPTION("require", "GROUP,...", parse_require, given.require,
 		    "fail if one of these is skipped or not run"),
 	WEIR_OPTION_FAULT,

@@ -77,6 +77,7 @@ layers = [
   'qualify/fabric',
   'qualify/training',
   'qualify/nic',
+  'qualify/learn',
   'qualify',
   'qualify/probe',
   'survey',

@@ -14,6 +14,12 @@ FORBIDDEN = {
     "host": {"switch"},
     "transport/rc": {"switch"},
     "qualify/switch": {"switch"},  # these tests know a switch only from its ports
+    "qualify/learn": {"switch", "runtime"},
+}
+# What a folder may not name: the ways from a testbed to the switch that is in it, or to its lab.
+UNNAMED = {
+    "qualify/learn": re.compile(r"weir_testbed_model_port|weir_counts_\w+|weir_dut_span\w*|"
+                                r"weir_qualify_options|->actual\b"),
 }
 # The options that a switch is made with say nothing of its insides.
 HARMLESS = {"switch/options.h"}
@@ -55,6 +61,9 @@ def objections(layers: list[str], name: str) -> Iterator[str]:
             yield f'includes {header}: name it from lib/, as in "base/time.h"'
         elif layers.index(layer_of(header)) > layers.index(layer):
             yield f"includes {header}, whose folder comes after {layer} in lib/meson.build"
+    if layer in UNNAMED:
+        for word in UNNAMED[layer].findall((LIB / name).read_text()):
+            yield f"may know a switch only from its ports, and has {word.strip()}"
     for header, chain in reach(name).items():
         if header == name:
             yield f"includes itself: {' > '.join(chain)}"

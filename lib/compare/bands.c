@@ -33,6 +33,9 @@ static const struct built_in {
 	{"dut.*@(err|drop|discard|uncorrect|fail|flap)*([!.])", {HIGHER, 0.1, 0}, false},
 	{"dut.*", {EITHER, 0.1, 0}, false},
 
+	/* Any change of a learned setting matters, whichever way it goes. */
+	{"tests.learn-*.measured.*", {EITHER, 0.02, 0}, false},
+
 	/* These describe the traffic that a test sent, or vary by chance and have no error bound.
 	 */
 	{"tests.*.measured.@(frames|depth_bytes|size_bytes|@(overflow|pause|cnp)_frames)",

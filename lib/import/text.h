@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Reading other people's text, and writing it so that it stays text. Private to lib/import. */
+/* Reading other people's text, and writing it so that it stays text. */
 #pragma once
 
 #include <stdbool.h>

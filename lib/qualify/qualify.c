@@ -13,6 +13,7 @@
 #include "qualify/harness/isolate.h"
 #include "qualify/harness/nic_limits.h"
 #include "qualify/harness/preflight.h"
+#include "qualify/learn/learn.h"
 #include "qualify/nic/nic_tester.h"
 #include "text/json_text.h"
 
@@ -271,21 +272,44 @@ static const char *judge(struct test_run *run, int rc, bool required)
 	return weir_outcome_name(outcome);
 }
 
-static int run_test(struct suite *s, const struct weir_test_group *group,
-		    const struct weir_test *test, bool required, struct weir_error *err)
+static json_t *begin_entry(struct suite *s, const char *group, const char *name)
 {
-	const struct weir_run_observer *observer = &s->options->testbed.run->observer;
-	const double start_s = weir_wall_s();
-	struct test_run run = {.suite = s, .test = test};
-	struct weir_error line;
+	json_t *entry = json_pack("{s:n, s:s, s:[], s:[], s:[], s:[], s:{}, s:{}, s:{}, s:[], s:n}",
+				  "verdict", "group", group, "reasons", "ports", "failed_ports",
+				  "skipped_ports", "measured", "expected", "error_bounds", "notes",
+				  "capture");
 
 	/* Seeds follow this count, so a test repeats exactly whichever others are run. */
 	s->tester.trials = 0;
-	run.entry = json_pack("{s:n, s:s, s:[], s:[], s:[], s:[], s:{}, s:{}, s:{}, s:[], s:n}",
-			      "verdict", "group", group->name, "reasons", "ports", "failed_ports",
-			      "skipped_ports", "measured", "expected", "error_bounds", "notes",
-			      "capture");
-	json_object_set_new(json_object_get(s->result, "tests"), test->name, run.entry);
+	json_object_set_new(json_object_get(s->result, "tests"), name, entry);
+	return entry;
+}
+
+static void end_entry(struct suite *s, json_t *entry, const char *name, const char *verdict,
+		      double start_s)
+{
+	const struct weir_run_observer *observer = &s->options->testbed.run->observer;
+	struct weir_error line;
+
+	json_object_set_new(entry, "verdict", json_string(verdict));
+	json_object_set_new(entry, "trials", json_integer((json_int_t)s->tester.trials));
+	json_object_set_new(entry, "wall_s", json_real(weir_wall_s() - start_s));
+	if (verdict[0] == 'f' || verdict[0] == 'i')
+		add_reason(s->result, json_sprintf("%s: %s", name,
+						   json_string_value(json_array_get(
+							   json_object_get(entry, "reasons"), 0))));
+	weir_error_set(&line, "%s: %s", name, verdict);
+	if (observer->notice != NULL && s->tester.live)
+		observer->notice(observer->context, line.text);
+}
+
+static int run_test(struct suite *s, const struct weir_test_group *group,
+		    const struct weir_test *test, bool required, struct weir_error *err)
+{
+	const double start_s = weir_wall_s();
+	struct test_run run = {
+		.suite = s, .test = test, .entry = begin_entry(s, group->name, test->name)};
+
 	run.port_outcomes = g_new0(enum weir_outcome, s->tester.port_count);
 
 	const int rc = run_priorities(&run, err);
@@ -294,22 +318,31 @@ static int run_test(struct suite *s, const struct weir_test_group *group,
 	if (test->coverage != WEIR_COVERS_FABRIC)
 		weir_findings_list_ports(&s->tester, test, run.port_outcomes, run.entry);
 	g_free(run.port_outcomes);
-	json_object_set_new(run.entry, "verdict", json_string(verdict));
-	json_object_set_new(run.entry, "trials", json_integer((json_int_t)s->tester.trials));
-	json_object_set_new(run.entry, "wall_s", json_real(weir_wall_s() - start_s));
+	end_entry(s, run.entry, test->name, verdict, start_s);
 	if (s->options->command != NULL)
 		json_object_set_new(run.entry, "repeat",
 				    json_sprintf("%s %s%s", s->options->command, test->name,
 						 s->options->command_ending ?: "")
 					    ?: json_null());
-	if (verdict[0] == 'f' || verdict[0] == 'i')
-		add_reason(s->result,
-			   json_sprintf("%s: %s", test->name,
-					json_string_value(json_array_get(
-						json_object_get(run.entry, "reasons"), 0))));
-	weir_error_set(&line, "%s: %s", test->name, verdict);
-	if (observer->notice != NULL && s->tester.live)
-		observer->notice(observer->context, line.text);
+	return rc;
+}
+
+/* Each step of learning is a test of the result. */
+static int run_learner(struct suite *s)
+{
+	struct weir_learner *learner = s->options->learner;
+	int rc = 0;
+
+	for (const struct weir_learn_step *step = weir_learn_steps;
+	     rc == 0 && step->name != NULL && weir_learner_can_go_on(learner); step++) {
+		const double start_s = weir_wall_s();
+		struct test_run run = {.suite = s,
+				       .entry = begin_entry(s, step->group, step->name)};
+
+		rc = weir_learner_take_step(learner, step, run.entry, &run.outcome, s->err);
+		end_entry(s, run.entry, step->name, judge(&run, rc, false), start_s);
+	}
+	weir_learner_describe(learner, s->result);
 	return rc;
 }
 
@@ -322,6 +355,8 @@ static int run_tests(void *context)
 
 	if (observer->started != NULL)
 		observer->started(observer->context);
+	if (options->learner != NULL)
+		return run_learner(s);
 	if (observer->notice != NULL && s->tester.nics != NULL && s->tester.testbed == NULL)
 		observer->notice(observer->context,
 				 "forwarding, and waiting for the NICs' traffic");
@@ -370,9 +405,14 @@ static int set_up(struct suite *s, const struct weir_spec *spec, struct weir_err
 					  err);
 	if (rc != 0)
 		return rc;
+
+	/* Only the testbed gets the lab as it was given. A learner's tester has just its wiring. */
+	const struct weir_spec *known =
+		options->learner != NULL ? weir_learner_spec(options->learner) : spec;
+
 	*tester = (struct weir_tester_setup){
-		.spec = spec,
-		.lab = &spec->lab,
+		.spec = known,
+		.lab = &known->lab,
 		.live = options->testbed.live,
 		.slowdown = options->testbed.live ? options->testbed.run->slowdown : 1,
 		.device = options->device,
@@ -391,6 +431,8 @@ static int set_up(struct suite *s, const struct weir_spec *spec, struct weir_err
 	if ((rc = weir_tester_find_ports(tester, err)) != 0)
 		return rc;
 	rc = weir_testbed_open(&tester->testbed, spec, &options->testbed, err);
+	if (rc == 0 && options->learner != NULL)
+		rc = weir_learner_attach(options->learner, tester, err);
 	return rc != 0 ? rc : weir_preflight(tester, err);
 }
 

@@ -9,6 +9,7 @@
 #include "qualify/harness/tester.h"
 
 struct weir_dut;
+struct weir_learner;
 
 struct weir_qualify_options {
 	struct weir_testbed_options testbed; /* `run` has the seed and the stop flag */
@@ -23,6 +24,8 @@ struct weir_qualify_options {
 	const char *link_command; /* one that takes a fabric's link down or up, or NULL */
 	double link_command_timeout_s;
 	struct weir_benchmark_scale scale;
+	/* It learns the switch, in place of any tests; or NULL. See learn/learn.h. */
+	struct weir_learner *learner;
 	const char *capture_folder; /* made when a test first fails; or NULL to keep none */
 	const char *command; /* the command line that, with a test's name, repeats it; or NULL */
 	const char *command_ending; /* what follows the test's name in it, or NULL */

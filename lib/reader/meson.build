@@ -36,4 +36,5 @@ sources += files(
   'read_trim.c',
   'read_watch.c',
   'topologies.c',
+  'wiring.c',
 )

@@ -59,7 +59,7 @@ static int sample_more(struct weir_ecn_case *ecn, double depth_bytes, uint64_t *
  * Kmin is best found with rounds of about twice Kmin: frames far above it say little of it, and in
  * shallower rounds most frames are below it.
  */
-static int refine(struct weir_ecn_case *ecn, struct weir_ecn_fit *fit)
+int weir_ecn_refine(struct weir_ecn_case *ecn, struct weir_ecn_fit *fit)
 {
 	uint64_t whole_frames = 0, foot_frames = 0;
 	int rc = 0;
@@ -82,7 +82,7 @@ static int refine(struct weir_ecn_case *ecn, struct weir_ecn_fit *fit)
 }
 
 /* One point ends at Kmax, so that none mixes the ramp with what lies beyond it. */
-static json_t *make_curve(const struct weir_ecn_tally *tally, const struct weir_ecn_fit *fit)
+json_t *weir_ecn_describe_curve(const struct weir_ecn_tally *tally, const struct weir_ecn_fit *fit)
 {
 	const uint64_t kmax = (uint64_t)fit->kmax_bytes.value / tally->step_bytes;
 	const uint64_t width = kmax / POINTS_TO_KMAX + 1;
@@ -190,7 +190,7 @@ int weir_ecn_test_curve(struct weir_ecn_case *ecn)
 	int rc = weir_ecn_survey(ecn, &fill, &fit);
 
 	rc = rc ?: weir_ecn_require_marks(ecn, &fill);
-	rc = rc ?: refine(ecn, &fit);
+	rc = rc ?: weir_ecn_refine(ecn, &fit);
 	if (rc != 0)
 		return rc;
 
@@ -200,7 +200,7 @@ int weir_ecn_test_curve(struct weir_ecn_case *ecn)
 	weir_case_measured(c, "frames", (double)ecn->frames, NAN);
 	json_object_set_new(c->test, "marks_at",
 			    json_string(tally == &ecn->at_dequeue ? "dequeue" : "enqueue"));
-	json_object_set_new(c->test, "curve", make_curve(tally, &fit));
+	json_object_set_new(c->test, "curve", weir_ecn_describe_curve(tally, &fit));
 	if (tally == &ecn->at_enqueue)
 		weir_case_note(c,
 			       "the device marks frames as they join the queue, not as they leave");

@@ -89,4 +89,10 @@ int weir_ecn_survey(struct weir_ecn_case *ecn, struct weir_ecn_fill *fill,
 /* Fails the case if no frame has been marked. `fill` is the deepest so far. */
 int weir_ecn_require_marks(const struct weir_ecn_case *ecn, const struct weir_ecn_fill *fill);
 
+/* Samples until the errors of a survey's fit are small, or the limit of frames or time is reached.
+ */
+int weir_ecn_refine(struct weir_ecn_case *ecn, struct weir_ecn_fit *fit);
+/* A new array with the probability of a mark against the depth, as the result has it. */
+json_t *weir_ecn_describe_curve(const struct weir_ecn_tally *tally, const struct weir_ecn_fit *fit);
+
 int weir_ecn_test_curve(struct weir_ecn_case *ecn);

@@ -130,6 +130,7 @@ int weir_latency_measure_idle(struct weir_case *c, unsigned int from, unsigned i
 	if (idle->measured_ps == WEIR_NEVER)
 		return 0;
 	idle->error_ps = error_ps(idle->measured_ps);
+	idle->least_ps = weir_histogram_min(probes->latency_ps);
 	if (!weir_latency_is_stated(tester) && weir_load_was_prompt(tester, probes))
 		idle->most_ps = idle->measured_ps + idle->measured_ps / TOLERANCE_DIVISOR +
 				idle->error_ps + tolerance_ps(tester, from, to, frame_bytes);

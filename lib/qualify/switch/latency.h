@@ -14,6 +14,7 @@ uint64_t weir_latency_expected_ps(const struct weir_tester_setup *tester, unsign
 struct weir_idle_latency {
 	uint64_t measured_ps; /* WEIR_NEVER if no probe arrived */
 	uint64_t error_ps;
+	uint64_t least_ps; /* of any probe. This one is not rounded */
 	/*
 	 * The limit: the lab's latency with its tolerance or, if it states none, the measured one.
 	 */

@@ -177,11 +177,14 @@ static int try_level(void *context, struct weir_fill_outcome *outcome, bool *sur
 	const uint64_t sent_bytes = search->level_bytes + fill->charge_bytes;
 	struct weir_trial trial = {0};
 
-	weir_case_add_storm(fill->c, &trial, WEIR_PFC_RECEIVER, 0,
-			    weir_fill_storm_ps(fill, sent_bytes / fill->charge_bytes, 1));
+	weir_case_add_storm(
+		fill->c, &trial, WEIR_PFC_RECEIVER, 0,
+		weir_fill_storm_ps(
+			fill, RTE_MAX(sent_bytes, fill->others_bytes) / fill->charge_bytes, 1));
 	for (unsigned int i = 0; i < fill->senders; i++)
 		weir_fill_add_level(fill, &trial, fill->sender_ports[i], WEIR_PFC_RECEIVER,
-				    sent_bytes);
+				    i > 0 && fill->others_bytes != 0 ? fill->others_bytes
+								     : sent_bytes);
 
 	int rc = weir_fill_run(fill, &trial, outcome);
 

@@ -18,6 +18,7 @@ struct weir_fill {
 	struct weir_case *c;
 	unsigned int senders;
 	unsigned int sender_ports[WEIR_FILL_MAX_SENDERS];
+	uint64_t others_bytes; /* in a search for XOFF, all senders but the first hold this; or 0 */
 	uint32_t frame_bytes;
 	uint32_t trim_frame_bytes;
 	uint64_t charge_bytes; /* of a long frame */
@@ -61,3 +62,23 @@ int weir_fill_repeat(const struct weir_fill *fill, weir_fill_try *try, void *con
 
 /* Finds the least level, at every sender, at which one more frame brings an XOFF. */
 int weir_fill_find_xoff(const struct weir_fill *fill, uint64_t guess_bytes, uint64_t *level_bytes);
+/*
+ * Finds the least level, in steps of `step_bytes`, at which port 0 stays paused. It is 0 if the DUT
+ * sends no XON, and WEIR_NEVER, with a note, if there are too few ports or too little time.
+ */
+int weir_fill_find_xon(const struct weir_fill *fill, uint64_t xoff_bytes, uint64_t gap_bytes,
+		       uint64_t step_bytes, uint64_t *level_bytes);
+
+struct weir_sharing {
+	double alpha;
+	double alpha_error;
+	double shared_bytes;
+	double shared_error_bytes;
+};
+
+/*
+ * Works these out from the XOFF points of one sender and of all the fill's senders. Returns false
+ * if the XOFF point does not follow the free space.
+ */
+bool weir_fill_solve_sharing(const struct weir_fill *fill, uint64_t one_bytes, uint64_t each_bytes,
+			     double reserve_bytes, struct weir_sharing *sharing);

@@ -23,6 +23,7 @@ static void judge_level(const struct weir_fill *fill, const char *what, const ch
 struct xon_search {
 	const struct weir_fill *fill;
 	uint64_t xoff_bytes;
+	uint64_t step_bytes;
 	uint64_t kept_bytes;
 	bool resumed;
 };
@@ -72,11 +73,11 @@ static int try_kept(void *context, struct weir_fill_outcome *outcome, bool *sure
 	return 0;
 }
 
-static int stays_paused(void *context, uint64_t frames, bool *past)
+static int stays_paused(void *context, uint64_t steps, bool *past)
 {
 	struct xon_search *search = context;
 
-	search->kept_bytes = frames * search->fill->charge_bytes;
+	search->kept_bytes = steps * search->step_bytes;
 
 	int rc = weir_fill_repeat(search->fill, try_kept, search);
 
@@ -101,30 +102,44 @@ static double expected_xon_bytes(const struct weir_case *c)
 	return fmin(xoff_bytes, fmax(xoff_bytes - offset_bytes / slope, (double)class->xon_bytes));
 }
 
+int weir_fill_find_xon(const struct weir_fill *fill, uint64_t xoff_bytes, uint64_t gap_bytes,
+		       uint64_t step_bytes, uint64_t *level_bytes)
+{
+	struct xon_search search = {
+		.fill = fill, .xoff_bytes = xoff_bytes, .step_bytes = step_bytes};
+	uint64_t steps = 0;
+
+	*level_bytes = WEIR_NEVER;
+	if (fill->c->tester->port_count <= WEIR_FILL_SECOND_RECEIVER ||
+	    (xoff_bytes + gap_bytes) / fill->charge_bytes + 8 > fill->limit_frames) {
+		weir_case_note(fill->c,
+			       "the XON point needs three ports, and time to fill and drain");
+		return 0;
+	}
+
+	const int rc = weir_search_outward(stays_paused, &search,
+					   weir_time_before(xoff_bytes, gap_bytes) / step_bytes,
+					   xoff_bytes / step_bytes, &steps);
+
+	*level_bytes = steps * step_bytes;
+	return rc;
+}
+
 static int measure_xon(const struct weir_fill *fill, uint64_t xoff_bytes)
 {
 	struct weir_case *c = fill->c;
-	struct xon_search search = {.fill = fill, .xoff_bytes = xoff_bytes};
 	const double expected_bytes = expected_xon_bytes(c);
 	const uint64_t gap_bytes =
 		weir_dut_threshold_bytes(c->tester, WEIR_PFC_SENDER, c->priority, 1) -
 		(uint64_t)expected_bytes;
-	uint64_t frames;
+	uint64_t paused_bytes;
+	const int rc =
+		weir_fill_find_xon(fill, xoff_bytes, gap_bytes, fill->charge_bytes, &paused_bytes);
 
-	if (c->tester->port_count <= WEIR_FILL_SECOND_RECEIVER ||
-	    (xoff_bytes + gap_bytes) / fill->charge_bytes + 8 > fill->limit_frames) {
-		weir_case_note(c, "the XON point needs three ports, and time to fill and drain");
-		return 0;
-	}
-
-	int rc = weir_search_outward(stays_paused, &search,
-				     weir_time_before(xoff_bytes, gap_bytes) / fill->charge_bytes,
-				     xoff_bytes / fill->charge_bytes, &frames);
-
-	if (rc == 0 && frames == 0)
+	if (rc == 0 && paused_bytes == 0)
 		weir_case_note(c, "the device sends no XON, and lets its pauses run out");
-	else if (rc == 0)
-		judge_level(fill, "the XON point", "xon_bytes", (frames - 1) * fill->charge_bytes,
+	else if (rc == 0 && paused_bytes != WEIR_NEVER)
+		judge_level(fill, "the XON point", "xon_bytes", paused_bytes - fill->charge_bytes,
 			    expected_bytes);
 	return rc;
 }
@@ -148,35 +163,50 @@ static struct sharing solve(const struct weir_fill *fill, double one_bytes, doub
 	return (struct sharing){alpha, one_bytes / alpha + one_bytes};
 }
 
-static void judge_sharing(const struct weir_fill *fill, uint64_t one_bytes, uint64_t each_bytes)
+bool weir_fill_solve_sharing(const struct weir_fill *fill, uint64_t one_bytes, uint64_t each_bytes,
+			     double reserve_bytes, struct weir_sharing *sharing)
 {
-	struct weir_case *c = fill->c;
-	const struct weir_class_spec *class =
-		weir_dut_class(c->tester, WEIR_PFC_SENDER, c->priority);
 	/* Each threshold lies somewhere in the step below its level. */
 	const double half = (double)fill->step_bytes / 2;
-	const double one = (double)one_bytes - (double)class->reserve_bytes - half;
-	const double each = (double)each_bytes - (double)class->reserve_bytes - half;
-	const double doubt = half + (c->tester->live ? LIVE_DOUBT_STEPS * 2 * half : 0);
+	const double one = (double)one_bytes - reserve_bytes - half;
+	const double each = (double)each_bytes - reserve_bytes - half;
+	const double doubt = half + (fill->c->tester->live ? LIVE_DOUBT_STEPS * 2 * half : 0);
 	const struct sharing found = solve(fill, one, each);
 	const struct sharing high = solve(fill, one + doubt, each - doubt);
 	const struct sharing low = solve(fill, one - doubt, each + doubt);
 	/* The device rounds its threshold to cells too. */
 	const double rounding_bytes = 2 * half * (1 + 1 / found.alpha);
+
+	*sharing = (struct weir_sharing){
+		.alpha = found.alpha,
+		.alpha_error = high.alpha - found.alpha,
+		.shared_bytes = found.shared_bytes,
+		.shared_error_bytes = low.shared_bytes - found.shared_bytes + rounding_bytes,
+	};
+	return low.alpha > 0 && high.alpha > 0;
+}
+
+static void judge_sharing(const struct weir_fill *fill, uint64_t one_bytes, uint64_t each_bytes)
+{
+	struct weir_case *c = fill->c;
+	const struct weir_class_spec *class =
+		weir_dut_class(c->tester, WEIR_PFC_SENDER, c->priority);
 	const double alpha = weir_dut_alpha(c->tester, WEIR_PFC_SENDER, c->priority);
 	const double shared_bytes = (double)weir_dut_shared_bytes(c->tester);
+	struct weir_sharing found;
 
-	if (class->limit_bytes != 0 || !(low.alpha > 0 && high.alpha > 0)) {
+	if (class->limit_bytes != 0 ||
+	    !weir_fill_solve_sharing(fill, one_bytes, each_bytes, (double)class->reserve_bytes,
+				     &found)) {
 		weir_case_note(c,
 			       "the XOFF point does not follow the free space, so it shows neither "
 			       "alpha nor the shared size");
 		return;
 	}
-	weir_case_compare(c, "alpha", "alpha", found.alpha, high.alpha - found.alpha, alpha,
+	weir_case_compare(c, "alpha", "alpha", found.alpha, found.alpha_error, alpha,
 			  TOLERANCE * alpha);
 	weir_case_compare(c, "the shared buffer", "shared_bytes", found.shared_bytes,
-			  low.shared_bytes - found.shared_bytes + rounding_bytes, shared_bytes,
-			  TOLERANCE * shared_bytes);
+			  found.shared_error_bytes, shared_bytes, TOLERANCE * shared_bytes);
 }
 
 static int measure_sharing(struct weir_case *c, uint64_t one_bytes)

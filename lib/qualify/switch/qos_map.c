@@ -22,6 +22,7 @@
 struct map {
 	struct weir_case *c;
 	unsigned int count; /* of code points */
+	uint64_t left_out; /* the code points that get no probe */
 	unsigned int found[WEIR_DSCPS]; /* a priority, or UNKNOWN */
 	uint8_t shown; /* the priorities whose code points could be picked out */
 	bool by_pcp;
@@ -44,18 +45,20 @@ static void add_probes(const struct map *map, struct weir_trial *trial, unsigned
 		       uint64_t start_ps)
 {
 	for (unsigned int code = 0; code < map->count; code++)
-		weir_trial_add_stream(trial, (struct weir_trial_stream){
-						     .from = PROBER,
-						     .to = RECEIVER,
-						     .priority = map->by_pcp ? code : priority,
-						     .other_dscp = true,
-						     .dscp = map->by_pcp ? 0 : code,
-						     .udp = true,
-						     .start_ps = start_ps,
-						     .frames = 1,
-						     .duration_ps = WEIR_S,
-						     .traced = true,
-					     });
+		weir_trial_add_stream(trial,
+				      (struct weir_trial_stream){
+					      .from = PROBER,
+					      .to = RECEIVER,
+					      .priority = map->by_pcp ? code : priority,
+					      .other_dscp = true,
+					      .dscp = map->by_pcp ? 0 : code,
+					      .udp = true,
+					      .start_ps = start_ps,
+					      .frames = 1,
+					      .duration_ps = WEIR_S,
+					      .traced = true,
+					      .only_listens = (map->left_out >> code & 1) != 0,
+				      });
 }
 
 /* WEIR_NEVER if none arrived. */
@@ -207,6 +210,13 @@ static int vote(struct map *map, const struct map *tried)
 	return 0;
 }
 
+static int try_class(struct map *map, unsigned int priority)
+{
+	return weir_dut_class(map->c->tester, RECEIVER, priority)->lossless
+		       ? find_by_pause(map, priority)
+		       : find_by_order(map, priority);
+}
+
 static int find_class(struct map *map, unsigned int priority)
 {
 	const struct weir_tester_setup *tester = map->c->tester;
@@ -215,9 +225,7 @@ static int find_class(struct map *map, unsigned int priority)
 	for (unsigned int i = 0; i < LIVE_ATTEMPTS; i++) {
 		tried[i] = *map;
 
-		const int rc = weir_dut_class(tester, RECEIVER, priority)->lossless
-				       ? find_by_pause(&tried[i], priority)
-				       : find_by_order(&tried[i], priority);
+		const int rc = try_class(&tried[i], priority);
 
 		if (rc != 0 || !tester->live || agrees(&tried[i], priority)) {
 			*map = tried[i];
@@ -233,8 +241,6 @@ static int measure(struct map *map)
 	const unsigned int lossless = weir_dut_lossless(tester, RECEIVER);
 	int rc = 0;
 
-	for (unsigned int code = 0; code < map->count; code++)
-		map->found[code] = UNKNOWN;
 	for (unsigned int p = 0; p < WEIR_PRIORITIES; p++) {
 		if ((lossless >> p & 1) != 0)
 			rc = rc ?: find_class(map, p);
@@ -320,10 +326,34 @@ static void report(const struct map *map)
 			       why);
 }
 
-int weir_qos_test_map(struct weir_case *c)
+static struct map empty_map(struct weir_case *c)
 {
 	const bool by_pcp = weir_dut_port(c->tester, PROBER)->trust == WEIR_TRUST_PCP;
 	struct map map = {.c = c, .by_pcp = by_pcp, .count = by_pcp ? WEIR_PRIORITIES : WEIR_DSCPS};
+
+	for (unsigned int code = 0; code < map.count; code++)
+		map.found[code] = UNKNOWN;
+	return map;
+}
+
+int weir_qos_find_members(struct weir_case *c, unsigned int priority, uint64_t candidates,
+			  uint64_t *members)
+{
+	struct map map = empty_map(c);
+
+	map.left_out = ~candidates;
+
+	const int rc = try_class(&map, priority);
+
+	*members = 0;
+	for (unsigned int code = 0; code < map.count && !map.doubtful; code++)
+		*members |= (uint64_t)(map.found[code] == priority) << code;
+	return rc;
+}
+
+int weir_qos_test_map(struct weir_case *c)
+{
+	struct map map = empty_map(c);
 	const int rc = measure(&map);
 
 	if (rc == 0)

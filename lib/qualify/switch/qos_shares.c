@@ -35,6 +35,7 @@ struct pair {
 	unsigned int priorities[2];
 	double load; /* that the first offers, as a share of the port; the second offers 1 */
 	double expected_share;
+	uint32_t frame_bytes; /* 0: the longest, up to MOST_FRAME_BYTES */
 
 	unsigned int sides[WEIR_QOS_MOST_PORTS]; /* by port: which of the two classes it sends */
 	uint64_t rates_bps[WEIR_QOS_MOST_PORTS]; /* by port; 0 for those that do not send */
@@ -43,6 +44,8 @@ struct pair {
 	/* What happened. */
 	double share; /* the first class's share of the frames that arrived */
 	double error;
+	double mean_share; /* in all the steady slices together, which is finer than the median */
+	double turn_bytes;
 	double port_load;
 	bool backlogged[2];
 };
@@ -80,6 +83,26 @@ static unsigned int find_steady_shares(double frames[2][SLICES], double *shares)
 	return count;
 }
 
+static double mean_of(const double *values, unsigned int count)
+{
+	double sum = 0;
+
+	for (unsigned int i = 0; i < count; i++)
+		sum += values[i];
+	return sum / count;
+}
+
+/* The mean number of a stream's frames that came back to back, before `until_ps`. */
+static double frames_in_a_row(const struct weir_stream_trace *trace, uint64_t frame_ps,
+			      uint64_t until_ps)
+{
+	uint32_t n = 1, turns = 1;
+
+	for (; n < trace->arrival_count && trace->arrivals[n].at_ps < until_ps; n++)
+		turns += trace->arrivals[n].at_ps - trace->arrivals[n - 1].at_ps > 3 * frame_ps / 2;
+	return (double)n / turns;
+}
+
 static void read_pair(struct pair *pair, const struct weir_trial *trial, uint64_t slice_ps)
 {
 	double frames[2][SLICES] = {0}, shares[SLICES], sent[2] = {0}, arrived[2] = {0};
@@ -110,6 +133,7 @@ static void read_pair(struct pair *pair, const struct weir_trial *trial, uint64_
 	const unsigned int rank = (unsigned int)(count / 2.0 - 1.29 * sqrt(count));
 
 	pair->share = shares[count / 2];
+	pair->mean_share = mean_of(shares, count);
 	pair->error = fmax(pair->share - shares[rank], shares[count - 1 - rank] - pair->share) +
 		      SLICES / total;
 }
@@ -146,8 +170,8 @@ static bool choose_senders(const struct weir_tester_setup *tester, struct pair *
 static int run_trial(struct weir_case *c, struct pair *pair)
 {
 	const struct weir_tester_setup *tester = c->tester;
-	const uint32_t frame_bytes =
-		RTE_MIN(weir_load_longest_frame_bytes(tester, pair->ports), MOST_FRAME_BYTES);
+	const uint32_t frame_bytes = RTE_MIN(weir_load_longest_frame_bytes(tester, pair->ports),
+					     pair->frame_bytes ?: MOST_FRAME_BYTES);
 	const uint64_t length_ps = weir_tester_wire_ps(tester, RECEIVER, frame_bytes, FRAMES);
 	struct weir_trial trial = {0};
 
@@ -165,9 +189,16 @@ static int run_trial(struct weir_case *c, struct pair *pair)
 
 	const int rc = weir_case_run(c, &trial);
 
-	if (rc == 0)
-		read_pair(pair, &trial, length_ps / SLICES);
-	return rc;
+	if (rc != 0)
+		return rc;
+	read_pair(pair, &trial, length_ps / SLICES);
+	/* Several senders of one class would break each other's rows. */
+	pair->turn_bytes = trial.stream_count > 2
+				   ? NAN
+				   : weir_wire_bytes(frame_bytes) *
+					     frames_in_a_row(trial.streams[0].trace,
+							     length_ps / FRAMES, length_ps);
+	return 0;
 }
 
 /* A class that got less than its due says something of the device only if it was offered more. */
@@ -251,6 +282,33 @@ static int run_pair(struct weir_case *c, struct pair pair)
 				  SHARE_TOLERANCE);
 	}
 	return 0;
+}
+
+int weir_qos_contest(struct weir_case *c, unsigned int first, unsigned int second,
+		     uint32_t frame_bytes, struct weir_qos_contest *contest)
+{
+	struct pair pair = {.priorities = {first, second},
+			    .load = 1,
+			    .expected_share = 0.5,
+			    .frame_bytes = frame_bytes};
+
+	*contest = (struct weir_qos_contest){NAN, NAN, NAN};
+	if (!choose_senders(c->tester, &pair)) {
+		weir_case_skip(c, "the other ports are too slow for two classes to compete");
+		return 0;
+	}
+	for (int i = 0; i < LIVE_ATTEMPTS; i++) {
+		const int rc = run_trial(c, &pair);
+
+		if (rc != 0)
+			return rc;
+		if (pair.error <= VAGUE_ERROR && (pair.backlogged[0] || pair.backlogged[1])) {
+			*contest = (struct weir_qos_contest){pair.mean_share, pair.error,
+							     pair.turn_bytes};
+			return 0;
+		}
+	}
+	return WEIR_FAIL(c->err, EAGAIN, "the traffic was too uneven to show a share");
 }
 
 /* The mask of strict, or of weighted, priorities among priority 0 and the lab's named classes. */

@@ -46,4 +46,27 @@ uint64_t weir_watchdog_first_loss_ps(const struct weir_trial_stream *probes);
 /* The send time from which on every probe arrived; WEIR_NEVER if the last one was lost. */
 uint64_t weir_watchdog_recovery_ps(const struct weir_trial_stream *probes);
 
+#define WEIR_WATCHDOG_MOST_ROUNDS 16
+
+struct weir_watchdog_samples {
+	double values_s[WEIR_WATCHDOG_MOST_ROUNDS];
+	double errors_s[WEIR_WATCHDOG_MOST_ROUNDS];
+	unsigned int count;
+};
+
+struct weir_watchdog_times {
+	uint64_t storm_ps; /* the length of the last storm */
+	enum weir_fate fate;
+	bool restored;
+	struct weir_watchdog_samples detect;
+	struct weir_watchdog_samples restore;
+};
+
+/*
+ * Times `rounds` storms, whose starts are spread over `spread_ps` so that they meet the watchdog's
+ * poll at several phases. It allows for a watchdog that is up to 16 times slower than the lab's.
+ */
+int weir_watchdog_time(struct weir_attempt *attempt, unsigned int rounds, uint64_t spread_ps,
+		       struct weir_watchdog_times *times);
+
 int weir_watchdog_timers(struct weir_case *c);

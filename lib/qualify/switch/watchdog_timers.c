@@ -11,25 +11,15 @@
 #define FARTHEST 16
 #define STEPS_PER_POLL 8
 
-struct samples {
-	double values_s[ROUNDS];
-	double errors_s[ROUNDS];
-	unsigned int count;
-};
-
 struct timing {
 	struct weir_attempt *attempt;
-	uint64_t storm_ps;
 	uint64_t calm_ps;
 	uint64_t step_ps; /* of a search */
 	uint64_t stall_ps; /* the longest in a search */
-	enum weir_fate fate;
-	bool restored;
-	struct samples detect;
-	struct samples restore;
+	struct weir_watchdog_times *found;
 };
 
-static void add_sample(struct samples *samples, uint64_t value_ps, uint64_t error_ps)
+static void add_sample(struct weir_watchdog_samples *samples, uint64_t value_ps, uint64_t error_ps)
 {
 	samples->values_s[samples->count] = weir_seconds(value_ps);
 	samples->errors_s[samples->count++] = weir_seconds(error_ps);
@@ -42,10 +32,10 @@ static void add_sample(struct samples *samples, uint64_t value_ps, uint64_t erro
 static int run_round(struct timing *t, uint64_t start_ps)
 {
 	struct weir_case *c = t->attempt->c;
-	const uint64_t end_ps = start_ps + t->storm_ps + t->calm_ps;
+	const uint64_t end_ps = start_ps + t->found->storm_ps + t->calm_ps;
 	struct weir_trial trial = {0};
 	const struct weir_trial_storm *storm =
-		weir_case_add_storm(c, &trial, WEIR_PFC_RECEIVER, start_ps, t->storm_ps);
+		weir_case_add_storm(c, &trial, WEIR_PFC_RECEIVER, start_ps, t->found->storm_ps);
 	const struct weir_trial_stream *toward =
 		weir_watchdog_add_probes(c, &trial, WEIR_PFC_SENDER, WEIR_PFC_RECEIVER, end_ps);
 	const struct weir_trial_stream *back =
@@ -62,37 +52,41 @@ static int run_round(struct timing *t, uint64_t start_ps)
 		(c->tester->live ? 2 * stall_ps : weir_tester_settle_ps(c->tester));
 	const uint64_t recovery_ps = weir_watchdog_recovery_ps(toward);
 
-	t->fate = weir_watchdog_fate(c, toward, storm, stall_ps, &acted_ps);
-	t->restored = recovery_ps != WEIR_NEVER;
-	if (!t->restored || t->fate == WEIR_FATE_HELD || t->fate == WEIR_FATE_UNPAUSED)
+	t->found->fate = weir_watchdog_fate(c, toward, storm, stall_ps, &acted_ps);
+	t->found->restored = recovery_ps != WEIR_NEVER;
+	if (!t->found->restored || t->found->fate == WEIR_FATE_HELD ||
+	    t->found->fate == WEIR_FATE_UNPAUSED)
 		return 0;
-	if (t->fate == WEIR_FATE_DROPPED) {
+	if (t->found->fate == WEIR_FATE_DROPPED) {
 		acted_ps = weir_watchdog_first_loss_ps(back);
-		add_sample(&t->restore, weir_time_before(recovery_ps, storm->last_ps), error_ps);
+		add_sample(&t->found->restore, weir_time_before(recovery_ps, storm->last_ps),
+			   error_ps);
 	}
 	if (acted_ps != WEIR_NEVER)
-		add_sample(&t->detect, weir_time_before(acted_ps, storm->first_ps), error_ps);
+		add_sample(&t->found->detect, weir_time_before(acted_ps, storm->first_ps),
+			   error_ps);
 	return 0;
 }
 
 /* Lengthens the storm and the calm for a device that is slower than the lab says. */
-static int run_rounds(struct timing *t)
+static int run_rounds(struct timing *t, unsigned int rounds, uint64_t spread_ps)
 {
 	const struct weir_case *c = t->attempt->c;
 	const struct weir_watchdog_spec *spec = weir_watchdog_of(c);
 
-	for (unsigned int round = 0; round < ROUNDS;) {
-		int rc = run_round(t, round * spec->poll_ps / ROUNDS);
+	for (unsigned int round = 0; round < rounds;) {
+		int rc = run_round(t, round * spread_ps / rounds);
 
-		if (rc != 0 || t->fate == WEIR_FATE_UNPAUSED)
+		if (rc != 0 || t->found->fate == WEIR_FATE_UNPAUSED)
 			return rc;
-		if (t->fate != WEIR_FATE_HELD && t->restored)
+		if (t->found->fate != WEIR_FATE_HELD && t->found->restored)
 			round++;
-		else if (t->fate != WEIR_FATE_HELD && t->calm_ps < FARTHEST * spec->restore_ps)
+		else if (t->found->fate != WEIR_FATE_HELD &&
+			 t->calm_ps < FARTHEST * spec->restore_ps)
 			t->calm_ps *= GROWTH;
-		else if (t->fate == WEIR_FATE_HELD && spec->action != WEIR_WATCHDOG_ALERT &&
-			 t->storm_ps < FARTHEST * spec->detect_ps)
-			t->storm_ps *= GROWTH;
+		else if (t->found->fate == WEIR_FATE_HELD && spec->action != WEIR_WATCHDOG_ALERT &&
+			 t->found->storm_ps < FARTHEST * spec->detect_ps)
+			t->found->storm_ps *= GROWTH;
 		else
 			break;
 	}
@@ -139,8 +133,9 @@ static int obeys_again(void *context, uint64_t steps, bool *past)
 	struct weir_trial trial = {0};
 	enum weir_fate fate = WEIR_FATE_HELD;
 
-	weir_case_add_storm(c, &trial, WEIR_PFC_RECEIVER, 0, t->storm_ps);
-	weir_case_add_storm(c, &trial, WEIR_PFC_RECEIVER, t->storm_ps + (steps + 1) * t->step_ps,
+	weir_case_add_storm(c, &trial, WEIR_PFC_RECEIVER, 0, t->found->storm_ps);
+	weir_case_add_storm(c, &trial, WEIR_PFC_RECEIVER,
+			    t->found->storm_ps + (steps + 1) * t->step_ps,
 			    weir_watchdog_of(c)->detect_ps / 2 + weir_tester_settle_ps(c->tester));
 
 	int rc = probe_storms(t, &trial, &fate);
@@ -151,7 +146,7 @@ static int obeys_again(void *context, uint64_t steps, bool *past)
 
 /* Finds a timer's length by a search over trials. It adds no sample if the search finds none. */
 static int search_time(struct timing *t, weir_search_probe *probe, uint64_t lab_ps,
-		       struct samples *samples)
+		       struct weir_watchdog_samples *samples)
 {
 	const uint64_t poll_ps = weir_watchdog_of(t->attempt->c)->poll_ps;
 	uint64_t steps;
@@ -167,9 +162,28 @@ static int search_time(struct timing *t, weir_search_probe *probe, uint64_t lab_
 	return rc;
 }
 
+int weir_watchdog_time(struct weir_attempt *attempt, unsigned int rounds, uint64_t spread_ps,
+		       struct weir_watchdog_times *times)
+{
+	const struct weir_watchdog_spec *spec = weir_watchdog_of(attempt->c);
+	struct timing t = {
+		.attempt = attempt, .calm_ps = weir_watchdog_calm_ps(attempt->c), .found = times};
+
+	*times = (struct weir_watchdog_times){.storm_ps = weir_watchdog_storm_ps(attempt->c)};
+
+	int rc = run_rounds(&t, rounds, spread_ps);
+
+	if (rc == 0 && times->fate == WEIR_FATE_DROPPED && times->restored &&
+	    times->detect.count == 0)
+		rc = search_time(&t, trips, spec->detect_ps, &times->detect);
+	if (rc == 0 && times->fate == WEIR_FATE_FORWARDED)
+		rc = search_time(&t, obeys_again, spec->restore_ps, &times->restore);
+	return rc;
+}
+
 /* A timer runs out at the lab's time, and is noticed at the next poll. */
-static void judge(struct weir_case *c, const char *what, const char *key, struct samples *samples,
-		  uint64_t lab_ps)
+static void judge(struct weir_case *c, const char *what, const char *key,
+		  struct weir_watchdog_samples *samples, uint64_t lab_ps)
 {
 	const double least_s = weir_seconds(lab_ps);
 	const double most_s = weir_seconds(lab_ps + weir_watchdog_of(c)->poll_ps);
@@ -197,21 +211,15 @@ static int measure(struct weir_attempt *attempt)
 {
 	struct weir_case *c = attempt->c;
 	const struct weir_watchdog_spec *spec = weir_watchdog_of(c);
-	struct timing t = {.attempt = attempt,
-			   .storm_ps = weir_watchdog_storm_ps(c),
-			   .calm_ps = weir_watchdog_calm_ps(c)};
+	struct weir_watchdog_times t;
 
 	weir_case_measured(c, "detect_s", NAN, NAN);
 	weir_case_measured(c, "restore_s", NAN, NAN);
 	weir_case_expected(c, "detect_s", weir_seconds(spec->detect_ps));
 	weir_case_expected(c, "restore_s", weir_seconds(spec->restore_ps));
 
-	int rc = run_rounds(&t);
+	const int rc = weir_watchdog_time(attempt, ROUNDS, spec->poll_ps, &t);
 
-	if (rc == 0 && t.fate == WEIR_FATE_DROPPED && t.restored && t.detect.count == 0)
-		rc = search_time(&t, trips, spec->detect_ps, &t.detect);
-	if (rc == 0 && t.fate == WEIR_FATE_FORWARDED)
-		rc = search_time(&t, obeys_again, spec->restore_ps, &t.restore);
 	if (rc != 0)
 		return rc;
 	if (t.fate == WEIR_FATE_UNPAUSED) {

@@ -1,0 +1,16 @@
+# SPDX-License-Identifier: BSD-3-Clause
+sources += files(
+  'buffer.c',
+  'classes.c',
+  'ecn.c',
+  'figures.c',
+  'lab_text.c',
+  'learner.c',
+  'links.c',
+  'lossless.c',
+  'lossy.c',
+  'naming.c',
+  'scheduler.c',
+  'twin.c',
+  'watchdog.c',
+)

@@ -1,0 +1,143 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""weir qualify --learn finds the settings of a switch that it is told nothing of."""
+
+import copy
+import subprocess
+import sys
+
+import pytest
+from conftest import BINARY, ROOT
+
+WIRING = {"fabric": {"topology": "star", "hosts": 3}, "defaults": {"speed": "10G"}}
+HIDDEN = WIRING | {
+    "switches": {"s0": {
+        "mtu": 2000, "latency": "700ns", "buffer": {"size": "1MB", "cell": 208, "alpha": "1/2"},
+        "watchdog": {"detect": "10ms", "restore": "5ms", "poll": "1ms"}}},
+    "classes": {
+        "a": {"priority": 0, "weight": 10},
+        "b": {"priority": 4, "dscp": [11, 35], "lossless": True, "weight": 30},
+    },
+}
+ECN = 'classes.b.ecn={kmin="30KB"; kmax="120KB"; pmax=0.5}'
+
+
+def learn(weir, *overrides, lab=HIDDEN, faults=(), code=0):
+    return weir.qualify(lab, overrides=overrides, faults=faults, code=code,
+                        options=["--learn", "twin.cfg"])
+
+
+def assert_bounds(result, hidden):
+    for path, value in hidden.items():
+        figure = result["learned"]["settings"][path]
+        assert figure["basis"] == "measured" and figure["low"] <= value <= figure["high"], path
+
+
+def assert_found_hidden(result):
+    classes = result["lab"]["classes"]
+    assert classes["roce"]["priority"] == 4 and classes["roce"]["dscp"] == [11, 35]
+    assert classes["bulk"]["dscp"] == ["0-10", "12-34", "36-63"]
+    assert (classes["bulk"]["weight"], classes["roce"]["weight"]) == (10, 30)
+    assert_bounds(result, {
+        "switches.s0.mtu": 2000, "switches.s0.latency": 700e-9, "switches.s0.buffer.cell": 208,
+        "switches.s0.buffer.size": 1e6, "classes.roce.alpha": 0.5, "classes.bulk.alpha": 0.5,
+        "switches.s0.watchdog.detect": 0.01, "switches.s0.watchdog.restore": 0.005})
+
+
+def test_the_twin_has_the_hidden_settings_and_behaves_alike(weir, tmp_path):
+    result = learn(weir, ECN).json
+    assert_found_hidden(result)
+    assert_bounds(result, {"classes.roce.ecn.kmin": 30e3, "classes.roce.ecn.kmax": 120e3,
+                           "classes.roce.ecn.pmax": 0.5})
+    assert [test["verdict"] for test in result["tests"].values()] == ["pass"] * 10
+    assert "NOT SEEN: no frame shows" in (tmp_path / "twin.cfg").read_text()
+    weir("check", "twin.cfg", code=0)
+
+    profile = {"transport": {"pmtu": 512},
+               "jobs": {"x": {"pattern": "incast", "from": "h0-h1", "to": "h2", "size": "3MB"}}}
+    real, twin = weir.sim(HIDDEN, profile, ECN).json, weir.sim("twin.cfg", profile).json
+    assert twin["jobs"]["x"]["goodput_bps"] == pytest.approx(real["jobs"]["x"]["goodput_bps"], 0.01)
+    for key in ("pfc_tx_frames", "ecn_marked_frames"):
+        assert twin["totals"][key] == pytest.approx(real["totals"][key], rel=0.05)
+
+
+def test_only_the_wire_tells_the_learner_anything(weir, tmp_path):
+    """One switch is learned alike whether the lab describes it truly or falsely."""
+    learn(weir)
+    told_truth = (tmp_path / "twin.cfg").read_text()
+    lies = ["switches.s0.buffer.cell=64", "switches.s0.mtu=4000", "switches.s0.latency=9us",
+            "classes.b.priority=2", "classes.b.dscp=7", "switches.s0.watchdog.detect=1s"]
+    truth = ["switches.s0.buffer.cell=208", "switches.s0.mtu=2000", "switches.s0.latency=700ns",
+             "classes.b.priority=4", "classes.b.dscp=[11,35]", "switches.s0.watchdog.detect=10ms"]
+    learn(weir, *lies, faults=truth)
+    assert (tmp_path / "twin.cfg").read_text() == told_truth
+
+
+def test_compare_explains_an_update(weir):
+    before = learn(weir).json_path
+    weir("compare", before, weir.qualify(HIDDEN, options=["--learn=twin.cfg", "--seed=2"]).json_path,
+         code=0)
+    after = learn(weir, "classes.b.headroom=60KB", "classes.b.dscp=[11]").json_path
+    comparison = weir("compare", before, after, "--json", "-", code=1).json["comparison"]
+    moved = {row["path"] for row in comparison["metrics"] if row["verdict"] == "fail"}
+    assert "tests.learn-buffer.measured.roce_headroom_bytes" in moved
+    assert "tests.learn-classes.measured.roce_dscps" in moved
+    assert not [path for path in moved if "watchdog" in path or "weight" in path]
+    assert comparison["differences"]["lab.classes.roce.headroom"]["baseline"] == "auto"
+
+
+def test_less_usual_settings(weir):
+    result = learn(weir, "fabric.hosts=5", "switches.s0.trust=pcp", "switches.s0.cut_through=true",
+                   "switches.s0.buffer.headroom_pool=52KB", "classes.b.reserve=20800",
+                   "classes.b.xon_offset=20800", "classes.a.limit=104KB",
+                   "switches.s0.watchdog.action=forward", "switches.s0.ports.p4.mtu=1500").json
+    switch = result["lab"]["switches"]["s0"]
+    assert (switch["trust"], switch["cut_through"]) == ("pcp", True)
+    assert switch["watchdog"]["action"] == "forward"
+    assert_bounds(result, {
+        "switches.s0.latency": 700e-9, "switches.s0.buffer.headroom_pool": 52e3,
+        "classes.roce.reserve": 20800, "classes.roce.xon_offset": 20800,
+        "classes.bulk.limit": 104e3, "switches.s0.ports.p4.mtu": 1500,
+        "switches.s0.watchdog.restore": 0.005})
+
+
+def test_what_the_wire_does_not_show_is_marked(weir, tmp_path):
+    result = learn(weir, "switches.s0.watchdog.action=alert", "classes.a.limit=100KB",
+                   "classes.b.limit=100KB", 'classes.b.ecn={kmin="20KB"; kmax="900KB"; pmax=1}').json
+    bases = {path: figure["basis"] for path, figure in result["learned"]["settings"].items()}
+    assert bases["switches.s0.watchdog.enabled"] == "unseen"
+    assert bases["switches.s0.buffer.size"] == bases["classes.roce.ecn.kmax"] == "at least"
+    assert "# AT LEAST: every threshold is static" in (tmp_path / "twin.cfg").read_text()
+
+
+def test_a_twin_that_misses_a_difference_fails(weir, tmp_path):
+    """Only the last port marks, and learning looks at the first."""
+    lab = copy.deepcopy(HIDDEN)
+    lab["switches"]["s0"]["ports"] = {
+        "p2": {"classes": {"b": {"ecn": {"kmin": "10KB", "kmax": "20KB", "pmax": 1}}}}}
+    test = learn(weir, lab=lab, code=1).json["tests"]["twin-incast"]
+    assert test["verdict"] == "fail" and "count of marks" in test["reasons"][0]
+    assert test["deviations"]["marked_frames"] == pytest.approx(-1)
+    assert (tmp_path / "twin.cfg").exists()
+
+
+def test_no_lab_is_written_of_a_switch_that_obeys_no_pause(weir, tmp_path):
+    result = learn(weir, "switches.s0.obey_pfc=false", code=1).json
+    assert "obeys no PFC frame" in result["reasons"][0] and result["learned"]["file"] is None
+    assert not (tmp_path / "twin.cfg").exists()
+
+
+@pytest.mark.parametrize("arguments, cause", [
+    (["--learn", "twin.cfg", "--set", "fabric.hosts=2"], "at least 3 hosts"),
+    (["--learn", "twin.cfg", "pfc"], "runs no tests"),
+    (["--learn", "lab.cfg"], "lab.cfg"),
+    (["--learn", "-"], "needs a file"),
+    (["--learn", "same", "--html", "same"], "two outputs"),
+])
+def test_refusals(weir, arguments, cause):
+    assert cause in weir.qualify(HIDDEN, options=arguments, code=2).stderr
+
+
+def test_a_drawn_switch():
+    done = subprocess.run([sys.executable, ROOT / "scripts/learn-switches.py", "--weir", BINARY, "4"],
+                          capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stdout + done.stderr
