@@ -173,6 +173,9 @@ double weir_expectation_excess(const struct weir_expectation *expectation, const
 		return -INFINITY;
 	if (test.comparison == WEIR_NOT_EQUAL)
 		return 1;
+	/* A tenth of a floor is as far off as ten times a ceiling. */
+	if (!holds(&test, number) && test.bound > 0)
+		return (beyond - test.tolerance) / CLAMP(number, test.bound / 1e4, test.bound);
 	return (beyond - test.tolerance) / (test.bound != 0 ? fabs(test.bound) : 1);
 }
 

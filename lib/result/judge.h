@@ -21,9 +21,9 @@ int weir_result_check_paths(const json_t *result, const struct weir_profile *pro
 int weir_result_judge(json_t *result, const struct weir_profile *profile, struct weir_error *err);
 
 /*
- * How far an entry of a result's `expectations` is beyond its bound, as a share of that bound, or
- * in its own unit if the bound is 0. It is negative by the room that is left, -INFINITY if the
- * entry holds and has no such thing as room, as with ==, and NAN without a value.
+ * How far an entry of a result's `expectations` is beyond its bound: as a share of the smaller of
+ * the two, or in its own unit if the bound is 0. It is negative by the share of the bound that is
+ * left, -INFINITY if it holds and has no such room, as with ==, and NAN without a value.
  */
 double weir_expectation_excess(const struct weir_expectation *expectation, const json_t *entry);
 
