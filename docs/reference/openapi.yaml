@@ -462,6 +462,7 @@ components:
         time_s: {type: number, description: "when it was read"}
         queue_bytes: {type: integer, description: "waiting to leave now"}
         paused_s: {type: number, description: "of the priority that was paused longest"}
+        credit_wait_s: {type: number}
         drops: {type: integer}
         drop_reasons: {$ref: "#/components/schemas/Counts"}
         rx_frames: {type: integer}
@@ -482,6 +483,7 @@ components:
         paused: {type: boolean, description: "by the peer, now"}
         pausing: {type: boolean, description: "the peer, now"}
         paused_s: {type: number}
+        credit_wait_s: {type: number}
         cleared_s: {type: number, description: "when its counters were last cleared, or 0"}
         time_s: {type: number, description: "when it was read"}
         tx_frames: {type: integer}

@@ -7,6 +7,7 @@
 #include "base/time.h"
 #include "check/bisection.h"
 #include "check/channels.h"
+#include "check/credits.h"
 #include "check/interfaces.h"
 #include "check/tiers.h"
 #include "check/warnings.h"
@@ -37,6 +38,8 @@ static void add_class(json_t *classes, const struct weir_class_spec *traffic, in
 		size_or_null(traffic->headroom_bytes), "xon_bytes", (json_int_t)traffic->xon_bytes,
 		"xon_offset_bytes", size_or_null(traffic->xon_offset_bytes));
 
+	if (weir_class_has_credits(traffic))
+		json_object_set_new(row, "flow_control", json_string("credit"));
 	if (!traffic->watchdog)
 		json_object_set_new(row, "watchdog", json_false());
 	if (traffic->ecn.enabled)
@@ -121,6 +124,7 @@ static void add_port(json_t *ports, const struct weir_lab *lab, uint32_t index)
 				      (int)port->mtu_bytes, "headroom_bytes",
 				      port_headroom(lab, index), "device", port->device));
 	add_own_classes(json_object_get(ports, json_string_value(name)), lab, index);
+	weir_describe_credits(json_object_get(ports, json_string_value(name)), lab, index);
 }
 
 static json_t *describe_requests(const struct weir_job_spec *job)

@@ -8,6 +8,7 @@
 #include "reader/names.h"
 #include "routing/segments.h"
 #include "spec/buffer_plan.h"
+#include "spec/credit_plan.h"
 #include "spec/direct.h"
 #include "spec/rank_path.h"
 #include "spec/vxlan.h"
@@ -48,9 +49,14 @@ static uint64_t pausing_depth_bytes(const struct weir_lab *lab, const struct wei
 	uint64_t least_bytes = UINT64_MAX;
 
 	for (uint32_t i = node->first_port; i < node->first_port + node->port_count; i++) {
-		if (!weir_port_classes(lab, i)[priority].lossless ||
-		    (i > node->first_port &&
-		     lab->ports[i].class_set == lab->ports[i - 1].class_set))
+		const struct weir_class_spec *class = &weir_port_classes(lab, i)[priority];
+
+		/* Ports with the same classes have the same threshold, but not the same credit. */
+		if (weir_class_has_credits(class)
+			    ? lab->ports[i].peer == WEIR_NO_PORT
+			    : !class->lossless ||
+				      (i > node->first_port &&
+				       lab->ports[i].class_set == lab->ports[i - 1].class_set))
 			continue;
 
 		const uint64_t bytes = senders * weir_threshold_bytes(lab, i, priority, senders);
@@ -78,6 +84,7 @@ static void find_late_ecn(struct finding *f, uint32_t index)
 	WEIR_FOR_EACH_BIT(p, weir_lab_lossless(lab) & ~weir_further_channels(lab)) {
 		uint32_t in = node->first_port;
 		const uint64_t depth_bytes = pausing_depth_bytes(lab, node, p, senders, &in);
+		const bool has_credits = weir_class_has_credits(&weir_port_classes(lab, in)[p]);
 
 		for (uint32_t out = node->first_port; out < node->first_port + node->port_count;
 		     out++) {
@@ -87,15 +94,18 @@ static void find_late_ecn(struct finding *f, uint32_t index)
 			if (!class->ecn.enabled || class->ecn.kmin_bytes < depth_bytes)
 				continue;
 			FOUND(f,
-			      "ECN starts after PFC: %s pauses %s with %s in the queue, and class "
+			      "ECN starts after %s: %s pauses %s with %s in the queue, and class "
 			      "%s marks only above %s; lower classes.%s.ecn.kmin%s%s well below "
 			      "%s, or "
 			      "raise the class's %s",
-			      node->name, senders == 2 ? "two senders" : "a sender",
-			      SIZE(depth_bytes), class->name, SIZE(class->ecn.kmin_bytes),
-			      class->name, is_own ? " of " : "", is_own ? LABEL(lab, out) : "",
+			      has_credits ? "credit runs out" : "PFC", node->name,
+			      senders == 2 ? "two senders" : "a sender", SIZE(depth_bytes),
+			      class->name, SIZE(class->ecn.kmin_bytes), class->name,
+			      is_own ? " of " : "", is_own ? LABEL(lab, out) : "",
 			      SIZE(depth_bytes),
-			      weir_port_classes(lab, in)[p].limit_bytes != 0 ? "limit" : "alpha");
+			      has_credits				       ? "credit"
+			      : weir_port_classes(lab, in)[p].limit_bytes != 0 ? "limit"
+									       : "alpha");
 			break;
 		}
 	}
@@ -112,7 +122,7 @@ static void find_small_headroom(struct finding *f, uint32_t port)
 	const uint64_t needed_cells = weir_needed_headroom_cells(f->lab, port);
 	const uint64_t needed_bytes = needed_cells * buffer->cell_bytes;
 
-	WEIR_FOR_EACH_BIT(p, weir_port_lossless(f->lab, port)) {
+	WEIR_FOR_EACH_BIT(p, weir_port_lossless(f->lab, port) & ~weir_port_credited(f->lab, port)) {
 		const struct weir_class_spec *class = &weir_port_classes(f->lab, port)[p];
 
 		if (weir_headroom_cells(f->lab, port, p) < needed_cells)
@@ -129,6 +139,26 @@ static void find_small_headroom(struct finding *f, uint32_t port)
 			      "frames need %s at that speed and delay; raise buffer.headroom_pool",
 			      class->name, LABEL(f->lab, port), SIZE(buffer->headroom_pool_bytes),
 			      SIZE(needed_bytes));
+	}
+}
+
+static void find_small_credit(struct finding *f, uint32_t port)
+{
+	const struct weir_lab *lab = f->lab;
+
+	WEIR_FOR_EACH_BIT(p, weir_port_credited(lab, port) & ~weir_further_channels(lab)) {
+		const uint64_t allowed_bps = weir_credit_allowed_bps(lab, port, p);
+		const uint64_t cell_bytes = weir_credit_cell_bytes(lab, port);
+
+		if (allowed_bps < lab->ports[port].speed_bps)
+			FOUND(f,
+			      "class %s can reach only %s into %s: it has %s of credit, and the "
+			      "link's round trip needs %s; set classes.%s.credit to \"auto\"",
+			      lab->classes[p].name,
+			      weir_format_rate((double)allowed_bps, (char[WEIR_QUANTITY_BYTES]){0}),
+			      LABEL(lab, port), SIZE(weir_credit_cells(lab, port, p) * cell_bytes),
+			      SIZE(weir_credit_needed_cells(lab, port) * cell_bytes),
+			      lab->classes[p].name);
 	}
 }
 
@@ -254,7 +284,7 @@ static void find_pfc_mismatch(struct finding *f, uint32_t port)
 		      "and can lose the class's frames; give both ends the same lossless",
 		      f->lab->classes[__builtin_ctz(missing)].name, LABEL(f->lab, near->peer),
 		      LABEL(f->lab, port));
-	else if (theirs != 0 && !near->obey_pfc)
+	else if ((theirs & ~weir_port_credited(f->lab, port)) != 0 && !near->obey_pfc)
 		FOUND(f,
 		      "%s ignores the pauses of its peer %s, which can then lose lossless frames; "
 		      "set obey_pfc = true",
@@ -523,6 +553,7 @@ void weir_lossless_warn(const struct weir_spec *spec, json_t *warnings)
 	} rules[] = {
 		{"late_ecn", find_late_ecn, lab->node_count},
 		{"small_headroom", find_small_headroom, lab->port_count},
+		{"small_credit", find_small_credit, lab->port_count},
 		{"mtu_mismatch", find_mtu_mismatch, lab->port_count},
 		{"small_ipv6_mtu", find_small_ipv6_mtu, lab->port_count},
 		{"small_underlay_mtu", find_small_underlay_mtu, lab->tenant_count > 0},

@@ -2,6 +2,7 @@
 sources += files(
   'bisection.c',
   'channels.c',
+  'credits.c',
   'dependencies.c',
   'description.c',
   'dot.c',

@@ -17,6 +17,13 @@ static const struct weir_column port_class_columns[] = {
 	{">reserve", "reserve_bytes"},	 {">alpha", "alpha"},	      {">limit", "limit_bytes"},
 	{">ECN kmin", "ecn.kmin_bytes"}, {">kmax", "ecn.kmax_bytes"}, {">pmax", "ecn.pmax"},
 };
+static const struct weir_column credit_columns[] = {
+	{">credit", "credit_bytes"},
+	{">needed", "needed_bytes"},
+	{">report every", "report_bytes"},
+	{">allows", "allowed_bps"},
+	{">of short frames", "short_frames_bps"},
+};
 static const struct weir_column switch_columns[] = {
 	{"mode", "mode"},
 	{">tier", "tier"},
@@ -103,21 +110,22 @@ static void write_table(json_t *rows, const char *title, const struct weir_colum
 	weir_write_left_out(json_object_size(rows) - json_object_size(shown), "Rows", out);
 }
 
-/* The classes that differ from the lab's, with a row for each such class of each port. */
-static void write_port_classes(json_t *ports, FILE *out)
+/* A row for each member of each port's `key`, which are classes. */
+static void write_port_classes(json_t *ports, const char *key, const char *title,
+			       const struct weir_column *columns, unsigned int count, FILE *out)
 {
 	json_t *rows = json_object(), *port, *class;
 	const char *port_name, *class_name;
 
 	json_object_foreach(ports, port_name, port) {
-		json_object_foreach(json_object_get(port, "classes"), class_name, class) {
+		json_object_foreach(json_object_get(port, key), class_name, class) {
 			char name[4 * WEIR_NAME_BYTES];
 
 			snprintf(name, sizeof(name), "%s at %s", class_name, port_name);
 			json_object_set(rows, name, class);
 		}
 	}
-	write_table(rows, "class at port", port_class_columns, WEIR_DIM(port_class_columns), out);
+	write_table(rows, title, columns, count, out);
 	json_decref(rows);
 }
 
@@ -182,7 +190,10 @@ void weir_description_write(json_t *description, FILE *out)
 	for (size_t i = 0; i < WEIR_DIM(tables); i++)
 		write_table(json_object_get(description, tables[i].key), tables[i].title,
 			    tables[i].columns, tables[i].count, out);
-	write_port_classes(json_object_get(description, "ports"), out);
+	write_port_classes(json_object_get(description, "ports"), "classes", "class at port",
+			   port_class_columns, WEIR_DIM(port_class_columns), out);
+	write_port_classes(json_object_get(description, "ports"), "credits", "credit for class",
+			   credit_columns, WEIR_DIM(credit_columns), out);
 	write_size(description, out);
 	weir_description_write_warnings(description, out);
 	fputs("No errors found.\n", out);

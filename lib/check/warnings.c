@@ -12,6 +12,7 @@
 #include "reader/names.h"
 #include "result/value.h"
 #include "routing/segments.h"
+#include "spec/credit_plan.h"
 #include "spec/direct.h"
 #include "spec/matrix.h"
 
@@ -88,9 +89,19 @@ static void warn_of_loop(struct inspection *in, const struct weir_trace *trace)
 	warn(in, "routing_loop", g_string_free(text, false));
 }
 
+static GString *begin_cycle(const struct weir_lab *lab, unsigned int priorities)
+{
+	const unsigned int credited = weir_lab_credited(lab) & priorities;
+	GString *text = g_string_new(credited == 0	      ? "PFC"
+				     : credited == priorities ? "credits"
+							      : "PFC and credits");
+
+	return g_string_append(text, " can deadlock on a cyclic buffer dependency: ");
+}
+
 static void warn_of_cycle(struct inspection *in, const uint32_t *ports, uint32_t count)
 {
-	GString *text = g_string_new("PFC can deadlock on a cyclic buffer dependency: ");
+	GString *text = begin_cycle(in->lab, weir_lab_lossless(in->lab));
 
 	append_cycle(text, in->lab, ports, count, NULL);
 	warn(in, "buffer_cycle", g_string_free(text, false));
@@ -109,7 +120,7 @@ static void warn_of_channels(struct inspection *in, const struct weir_channel_tu
 		return;
 
 	const unsigned int needed = weir_needed_priorities(turns);
-	GString *text = g_string_new("PFC can deadlock on a cyclic buffer dependency: ");
+	GString *text = begin_cycle(lab, 1U << priority);
 
 	append_cycle(text, lab, ports, length, &map);
 	if (needed == 0)

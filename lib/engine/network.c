@@ -18,12 +18,15 @@
 #include "program/program.h"
 #include "report/perfetto.h"
 #include "rib/rib.h"
+#include "spec/credit_plan.h"
 #include "spec/exact.h"
 #include "stats/log.h"
 #include "stats/snapshot.h"
 #include "switch/switch.h"
 #include "wire/pfc.h"
 
+/* So many repairs of credit in a row may be lost before a lab is taken to be stuck. */
+#define LOST_REPAIRS 8
 /* The interval of the live page's plots, on the wall clock. */
 #define RECENT_INTERVAL_PS (500.0 * WEIR_MS)
 
@@ -555,5 +558,7 @@ uint64_t weir_longest_hold_ps(const struct weir_spec *spec)
 	}
 	for (uint32_t i = 0; i < spec->lab.port_count; i++)
 		detect_ps = RTE_MAX(detect_ps, bfd_reroute_ps(&spec->lab, i));
+	if (weir_lab_credited(&spec->lab) != 0)
+		detect_ps = RTE_MAX(detect_ps, LOST_REPAIRS * WEIR_CREDIT_REPAIR_PS);
 	return 2 * (detect_ps + weir_longest_pause_ps(spec));
 }

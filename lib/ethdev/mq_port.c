@@ -342,7 +342,7 @@ static inline unsigned int send_in_order(struct weir_mq_port *mq_port, struct rt
 uint64_t weir_mq_port_departure_ps(const struct weir_mq_port *mq_port, struct rte_mbuf *frame,
 				   uint64_t now_ps)
 {
-	return weir_frame_is_pause(frame) &&
+	return weir_pause_queues_accept(frame) &&
 			       weir_pause_queues_defer(&mq_port->pause_queues, frame, now_ps)
 		       ? weir_frame_meta(frame)->launch_ps
 		       : now_ps;
@@ -357,7 +357,7 @@ unsigned int weir_mq_port_tx(struct weir_mq_port *mq_port, struct rte_mbuf **fra
 
 	mq_port->now_ps = now_ps;
 	for (unsigned int i = 0; has_pause_queue && i < count; i++) {
-		if (likely(!weir_frame_is_pause(frames[i])))
+		if (likely(!weir_pause_queues_accept(frames[i])))
 			continue;
 		if (!weir_pause_queues_send(&mq_port->pause_queues, frames[i], now_ps))
 			return pauses;

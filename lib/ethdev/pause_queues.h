@@ -30,7 +30,7 @@ void weir_pause_queues_init(struct weir_pause_queues *queues, const struct weir_
 			    const struct weir_clock *clock);
 
 /* The length is in the mbuf, which the driver reads anyway. The frame itself may not be cached. */
-static inline bool weir_frame_is_pause(const struct rte_mbuf *frame)
+static inline bool weir_pause_queues_accept(const struct rte_mbuf *frame)
 {
 	return frame->pkt_len == WEIR_PFC_FRAME_BYTES && weir_frame_is_mac_control(frame);
 }

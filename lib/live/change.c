@@ -76,7 +76,7 @@ static void change_port(struct change *change, uint32_t index)
 	    change->running->ports[spec->peer].impair.bit_error_rate != 0)
 		weir_fault_stop_holding(port, now_ps);
 	/* A port that stops obeying PFC would not obey the XON that ends its present pause. */
-	WEIR_FOR_EACH_BIT(p, spec->obey_pfc ? 0 : port->lossless)
+	WEIR_FOR_EACH_BIT(p, spec->obey_pfc ? 0 : weir_port_pfc_priorities(port))
 		weir_pause_set(&port->pause, p, 0, 0, now_ps);
 	weir_lldp_follow_lab(port, now_ps);
 	weir_exact_change_apply(&change->exact[index], port, now_ps);

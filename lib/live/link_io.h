@@ -10,6 +10,7 @@
 
 #include "base/macros.h"
 #include "live/worker.h"
+#include "port/credit.h"
 #include "port/protocol.h"
 #include "port/shim.h"
 
@@ -307,6 +308,8 @@ static inline void step_shims(const struct weir_worker *worker, struct weir_link
 		weir_shims_link_returned(link->port, link->lost_ps, worker->now_ps);
 	if (lost && !link->was_lost)
 		link->lost_ps = worker->now_ps;
+	if (lost != link->was_lost && link->port->credit != NULL)
+		weir_credit_set_connected(link->port, !lost, worker->now_ps);
 	link->was_lost = lost;
 	weir_shims_step(link->port, worker->now_ps);
 }

@@ -124,14 +124,14 @@ struct weir_priority_counters {
 static inline uint64_t weir_protocol_tx_frames(const struct weir_port_counters *counters)
 {
 	return counters->lldp_tx_frames + counters->lacp_tx_frames + counters->bfd_tx_frames +
-	       counters->injected_frames;
+	       counters->injected_frames + counters->credit_tx_frames;
 }
 
 /* The received frames that have ended at those protocols. */
 static inline uint64_t weir_protocol_rx_frames(const struct weir_port_counters *counters)
 {
 	return counters->lldp_rx_frames + counters->lacp_rx_frames + counters->bfd_rx_frames +
-	       counters->punted_frames;
+	       counters->punted_frames + counters->credit_rx_frames;
 }
 
 #define WEIR_DROP_ENUMERATOR(name, help) WEIR_DROP_##name,

@@ -11,7 +11,7 @@ void weir_fault_stop_holding(struct weir_port *port, uint64_t now_ps)
 	if (port->attachment.hold_ps == 0)
 		return;
 	port->attachment.hold_ps = 0;
-	WEIR_FOR_EACH_BIT(p, port->lossless) {
+	WEIR_FOR_EACH_BIT(p, weir_port_pfc_priorities(port)) {
 		if (port->pause.spans[p].until_ps > now_ps + port->xoff.length_ps)
 			weir_pause_set(&port->pause, p, port->xoff.length_ps, 0, now_ps);
 	}
@@ -96,7 +96,16 @@ static void count_loss(struct weir_fault_tally *tally, uint64_t now_ps)
 		continue;
 }
 
-/* BFD and LACP go on trying a dead link, and what it loses of theirs is no drop. */
+void weir_fault_count_unsent(struct weir_port *port, uint64_t now_ps)
+{
+	struct weir_fault *fault = &port->fault;
+	struct weir_fault_tally *tally = fault->down ? fault->down_tally : fault->silence_tally;
+
+	if (tally != NULL && (fault->down || fault->silent))
+		count_loss(tally, now_ps);
+}
+
+/* BFD, LACP and credits go on trying a dead link, and what it loses of theirs is no drop. */
 static void filter(struct weir_port *port, struct rte_mbuf *frame)
 {
 	port->counters.rx_frames++;
@@ -131,7 +140,7 @@ unsigned int weir_fault_filter(struct weir_port *port, struct rte_mbuf **frames,
 
 		if (tally != NULL && is_traffic)
 			count_loss(tally, now_ps);
-		if (down && !is_traffic && !weir_frame_is_mac_control(frames[i]))
+		if (down && !is_traffic && !weir_frame_is_pause(frames[i]))
 			filter(port, frames[i]);
 		else
 			weir_port_drop_rx(port, frames[i],

@@ -50,3 +50,6 @@ bool weir_fault_damages(uint64_t error_rate, uint32_t frame_bytes, struct weir_r
 /* Drops the frames that the link loses. Moves the rest to the front, and returns their number. */
 unsigned int weir_fault_filter(struct weir_port *port, struct rte_mbuf **frames, unsigned int count,
 			       uint64_t now_ps);
+
+/* Counts a frame that the port drops for want of a link against the event that caused that. */
+void weir_fault_count_unsent(struct weir_port *port, uint64_t now_ps);

@@ -10,7 +10,7 @@
 
 #include "base/assert.h"
 #include "base/time.h"
-#include "wire/ether.h"
+#include "wire/credit.h"
 
 #define WEIR_BURST 32
 /* A host's frame is all zeros after this many bytes, but for its ICRC, unless it has a long head.
@@ -89,6 +89,13 @@ static inline bool weir_frame_is_mac_control(const struct rte_mbuf *frame)
 {
 	return frame->data_len >= WEIR_ETHER_BYTES &&
 	       weir_ether_type(weir_frame_data(frame)) == WEIR_ETHER_MAC_CONTROL;
+}
+
+/* A pause may overtake data. A credit frame may not, since it counts the data before it. */
+static inline bool weir_frame_is_pause(const struct rte_mbuf *frame)
+{
+	return weir_frame_is_mac_control(frame) &&
+	       !weir_is_credit_frame(weir_frame_data(frame), frame->data_len);
 }
 
 /* All of the frame's bytes: its own data, or if some are elided, a full copy in `scratch`. */

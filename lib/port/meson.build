@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 sources += files(
   'cable.c',
+  'credit.c',
   'fault.c',
   'keepalive.c',
   'liveness.c',

@@ -26,7 +26,7 @@ static void receive(struct weir_shim *shim, struct rte_mbuf **frames, unsigned i
 	unsigned int pause_count = 0;
 
 	for (unsigned int i = 0; i < count; i++) {
-		if (unlikely(weir_frame_is_mac_control(frames[i]))) {
+		if (unlikely(weir_frame_is_pause(frames[i]))) {
 			pauses[pause_count++] = frames[i];
 			continue;
 		}

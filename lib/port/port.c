@@ -107,7 +107,7 @@ void weir_port_receive_control(struct weir_port *port, struct rte_mbuf *frame, u
 		WEIR_FOR_EACH_BIT(p, pfc.enabled) {
 			port->priorities[p].xoff_rx_frames += pfc.quanta[p] != 0;
 			if (port->spec->obey_pfc && !port->attachment.nic_pauses &&
-			    (port->lossless >> p & 1) != 0)
+			    (weir_port_pfc_priorities(port) >> p & 1) != 0)
 				obey(port, p, pfc.quanta[p], now_ps);
 		}
 		break;

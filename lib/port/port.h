@@ -60,6 +60,7 @@ struct weir_port {
 	struct weir_pacer pacer;
 	struct weir_xoff xoff;
 	uint8_t lossless; /* priorities */
+	uint8_t credited; /* those of them that have credits in place of PFC */
 	bool is_kicked;
 	uint32_t mtu_bytes;
 	uint64_t late_ps; /* sending time that was given up because a poll came late */
@@ -79,6 +80,7 @@ struct weir_port {
 	uint64_t lossless_link_drops;
 	struct weir_lateness lateness;
 	struct weir_liveness liveness;
+	struct weir_credit *credit; /* the shim of port/credit.h; NULL unless it has `credited` */
 	/* See port/shards.h. Both are NULL for a port that has one worker. */
 	struct weir_port *next_shard;
 	struct weir_shard_totals *totals; /* only if its shards all send */
@@ -94,6 +96,12 @@ struct weir_pool weir_pool_for_lab(const struct weir_lab *lab);
 
 /* Sets the rate at which it sends, which on a NIC stays a little under attachment.link_bps. */
 void weir_port_set_speed(struct weir_port *port, uint64_t speed_bps);
+
+/* The mask of the priorities in which the port sends and obeys PFC. */
+static inline unsigned int weir_port_pfc_priorities(const struct weir_port *port)
+{
+	return port->lossless & ~port->credited;
+}
 
 /* A pause quantum is 512 bit times of the link, however slowly the port is paced. */
 uint64_t weir_port_quanta_to_ps(const struct weir_port *port, uint16_t quanta);
@@ -115,9 +123,13 @@ static inline bool weir_port_has_link(const struct weir_port *port)
 	       !weir_liveness_has_failed(&port->liveness);
 }
 
-/* Tells the port's node that that may have changed. */
+void weir_credit_link_changed(struct weir_port *port, uint64_t now_ps);
+
+/* Tells the port's node, and its credits, that that may have changed. */
 static inline void weir_port_tell_of_link(struct weir_port *port, uint64_t now_ps)
 {
+	if (port->credit != NULL)
+		weir_credit_link_changed(port, now_ps);
 	if (port->node->ops->link_changed != NULL)
 		port->node->ops->link_changed(port, now_ps);
 }

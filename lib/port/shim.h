@@ -27,6 +27,7 @@ enum weir_shim_kind {
 	WEIR_SHIM_PUNT,
 	WEIR_SHIM_INTERFACES,
 	WEIR_SHIM_PIPELINE,
+	WEIR_SHIM_CREDIT,
 };
 
 /* Any of the functions but `destroy` may be NULL; frames then pass untouched. */

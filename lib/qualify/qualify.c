@@ -15,6 +15,7 @@
 #include "qualify/harness/preflight.h"
 #include "qualify/learn/learn.h"
 #include "qualify/nic/nic_tester.h"
+#include "spec/credit_plan.h"
 #include "text/json_text.h"
 
 struct suite {
@@ -436,12 +437,24 @@ static int set_up(struct suite *s, const struct weir_spec *spec, struct weir_err
 	return rc != 0 ? rc : weir_preflight(tester, err);
 }
 
+static int refuse_credits(const struct weir_lab *lab, struct weir_error *err)
+{
+	const unsigned int credited = weir_lab_credited(lab);
+
+	if (credited == 0)
+		return 0;
+	return WEIR_FAIL(err, EINVAL,
+			 "%s: class %s has credits, which only weir's own nodes speak, and the "
+			 "tests are for switches with PFC; set its flow_control to \"pfc\"",
+			 lab->path, lab->classes[__builtin_ctz(credited)].name);
+}
+
 int weir_qualify(const struct weir_spec *spec, const struct weir_qualify_options *options,
 		 json_t **result, struct weir_error *err)
 {
 	struct suite s = {.options = options, .err = err};
 	const struct weir_run_observer *observer = &options->testbed.run->observer;
-	int rc = set_up(&s, spec, err);
+	int rc = refuse_credits(&spec->lab, err) ?: set_up(&s, spec, err);
 
 	if (rc == 0 && observer->opened != NULL)
 		rc = observer->opened(observer->context, err);

@@ -54,6 +54,7 @@ int weir_check_no_loops(const struct weir_lab_reader *reader);
 int weir_read_addresses(const struct weir_lab_reader *reader);
 /* Refuses settings that conflict with pfc = "hardware" at a port. */
 int weir_check_hardware_pfc(const struct weir_lab_reader *reader, uint32_t index);
+int weir_check_credits(const struct weir_lab_reader *reader);
 int weir_read_macsec(const struct weir_lab_reader *reader);
 int weir_read_routes(const struct weir_lab_reader *reader);
 int weir_read_bgp(const struct weir_lab_reader *reader);

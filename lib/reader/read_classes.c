@@ -29,6 +29,10 @@ static const struct weir_key queue_keys[] = {
 	{KEY("lossless", BOOL, lossless), .preset = "false"},
 	{KEY("strict", BOOL, strict), .preset = "false", .changeable = true},
 	{KEY("weight", INTEGER, weight), .preset = "16", .min = 1, .max = 100, .changeable = true},
+	{KEY("flow_control", CHOICE, flow_control), .preset = "pfc",
+	 .choices = WEIR_CHOICES("pfc", "credit")},
+	{KEY("credit", SIZE, credit_bytes), .preset = "auto", .word = "auto",
+	 .max = WEIR_MAX_BUFFER_BYTES},
 	{0},
 };
 
@@ -163,6 +167,7 @@ static int read_class(struct weir_lab *lab, struct claims *claims, const struct 
 	int64_t priority;
 
 	preset_class(&class);
+	class.lossless = weir_setting_find(group, "flow_control") != NULL;
 
 	int rc = read_class_keys(group, &class, err);
 
@@ -236,11 +241,16 @@ static int merge_class(const struct weir_lab *lab, const struct weir_setting *gr
 			return WEIR_REFUSE(
 				key, err,
 				"a host has no shared buffer, so its classes take only lossless, "
-				"strict and weight; set %s on a switch or its port",
+				"flow_control, credit, strict and weight; set %s on a switch or "
+				"its port",
 				key->name);
 	}
-	if (classes[priority].lossless && !lab->classes[priority].lossless)
-		return WEIR_REFUSE(weir_setting_find(group, "lossless"), err,
+
+	const struct weir_setting *asking =
+		weir_setting_find(group, classes[priority].lossless ? "lossless" : "flow_control");
+
+	if (asking != NULL && !lab->classes[priority].lossless)
+		return WEIR_REFUSE(asking, err,
 				   "class %s is lossy in the lab; set classes.%s.lossless = true, "
 				   "and set it to false where there is no PFC",
 				   group->name, group->name);

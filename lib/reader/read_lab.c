@@ -130,6 +130,7 @@ int weir_read_lab(struct weir_lab *lab, struct weir_setting *root, struct weir_e
 	rc = rc ?: weir_read_vteps(&reader);
 	rc = rc ?: weir_read_trimming(&reader);
 	rc = rc ?: weir_read_macsec(&reader);
+	rc = rc ?: weir_check_credits(&reader);
 	for (uint32_t i = 0; rc == 0 && i < lab->port_count; i++)
 		rc = weir_check_hardware_pfc(&reader, i);
 	for (uint32_t i = 0; rc == 0 && i < lab->node_count; i++) {

@@ -5,6 +5,7 @@
 #include "base/units.h"
 #include "reader/lab_reader.h"
 #include "spec/buffer_plan.h"
+#include "spec/credit_plan.h"
 
 #define MAX_MAC_ENTRIES (1 << 22)
 
@@ -304,15 +305,18 @@ int weir_check_buffer(const struct weir_lab_reader *reader, const struct weir_no
 	const struct weir_setting *size =
 		weir_port_inherited(reader, node->first_port, "buffer.size");
 	double cell_bytes = buffer->cell_bytes;
+	const bool has_credits = weir_lab_credited(reader->lab) != 0;
 
 	return WEIR_REFUSE(
 		size ?: reader->sources[node->first_port].node, reader->err,
-		"the buffer of %s is too small: %s less %s of reserves and %s of headroom for %u "
+		"the buffer of %s is too small: %s less %s of reserves%s and %s of headroom for %u "
 		"ports leaves %s to share, and one frame takes %u B; raise buffer.size, lower "
-		"reserve or headroom, or set a smaller buffer.headroom_pool",
+		"%sreserve or headroom, or set a smaller buffer.headroom_pool",
 		node->name, weir_format_size((double)buffer->size_bytes, total),
 		weir_format_size((double)plan.reserved_cells * cell_bytes, reserved),
+		has_credits ? " and credit," : "",
 		weir_format_size((double)plan.headroom_cells * cell_bytes, headroom),
 		node->port_count, weir_format_size((double)plan.shared_cells * cell_bytes, shared),
-		(unsigned int)weir_cells(buffer, frame_bytes) * buffer->cell_bytes);
+		(unsigned int)weir_cells(buffer, frame_bytes) * buffer->cell_bytes,
+		has_credits ? "credit, " : "");
 }

@@ -1,9 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The `bottleneck` of a result: the busiest links, and where pauses began. */
+/* The `bottleneck` of a result: the busiest links, where pauses began, and waits for credit. */
 #include "result/collector.h"
+#include "spec/credit_plan.h"
 #include "stats/port_name.h"
 
 #define HOTTEST_LINKS 5
+#define LONGEST_WAITS 5
 #define UNKNOWN (-1)
 
 /* A port, ranked by its weight and then by its count. */
@@ -147,6 +149,44 @@ static json_t *pause_origins(struct survey *s)
 	return origins;
 }
 
+static json_t *credit_wait(const struct survey *s, const struct entry *entry)
+{
+	const uint32_t peer = s->lab->ports[entry->port].peer;
+	const uint64_t allowed_bps = weir_credit_allowed_bps(s->lab, peer, entry->priority);
+
+	return json_pack("{s:o, s:o, s:i, s:f, s:o}", "port", weir_port_name(s->lab, entry->port),
+			 "to", weir_port_name(s->lab, peer), "priority", entry->priority,
+			 "credit_wait_s", weir_seconds(entry->count), "allowed_bps",
+			 allowed_bps < s->lab->ports[peer].speed_bps
+				 ? json_integer((json_int_t)allowed_bps)
+				 : json_null());
+}
+
+/* Ports whose credit is too small for their link come first, since they make the others wait. */
+static json_t *credit_waits(struct survey *s)
+{
+	json_t *waits = json_array();
+
+	s->entry_count = 0;
+	for (uint32_t port = 0; port < s->lab->port_count; port++) {
+		const struct weir_port_spec *spec = &s->lab->ports[port];
+
+		WEIR_FOR_EACH_BIT(p, weir_port_credited(s->lab, port)) {
+			const uint64_t wait_ps = s->ports[port].priorities[p].credit_wait_ps;
+			const bool is_short =
+				weir_credit_allowed_bps(s->lab, spec->peer, p) < spec->speed_bps;
+
+			if (wait_ps > 0)
+				s->entries[s->entry_count++] =
+					(struct entry){port, (int)p, is_short, wait_ps};
+		}
+	}
+	qsort(s->entries, s->entry_count, sizeof(*s->entries), compare);
+	for (size_t i = 0; i < s->entry_count && i < LONGEST_WAITS; i++)
+		json_array_append_new(waits, credit_wait(s, &s->entries[i]));
+	return waits;
+}
+
 void weir_collect_bottleneck(const struct weir_collector *c, json_t *bottleneck)
 {
 	const struct weir_lab *lab = &c->observed->spec->lab;
@@ -166,6 +206,7 @@ void weir_collect_bottleneck(const struct weir_collector *c, json_t *bottleneck)
 	weir_put(bottleneck, "hottest_links", hottest_links(&s));
 	weir_put(bottleneck, "pause_origins", is_blind ? json_null() : pause_origins(&s));
 	weir_put_count_if(bottleneck, "relaying_ports", !is_blind, relays);
+	weir_put(bottleneck, "credit_waits", credit_waits(&s));
 	g_free(s.entries);
 	g_free(s.last_search);
 	g_free(s.queue);

@@ -71,6 +71,20 @@ static void find_origins(json_t *findings, const json_t *origins)
 		say(findings, NULL, "; other origins: %zu", count - MAX_PORTS);
 }
 
+static void find_credit_waits(json_t *findings, const json_t *waits)
+{
+	for (size_t i = 0; i < json_array_size(waits) && i < MAX_PORTS; i++) {
+		const json_t *wait = json_array_get(waits, i);
+
+		say(findings, "Credit", "%s waited %s for credit from %s, priority %s",
+		    weir_result_text(wait, "port"), WEIR_SHOW(wait, "credit_wait_s"),
+		    weir_result_text(wait, "to"), WEIR_SHOW(wait, "priority"));
+		if (json_is_number(json_object_get(wait, "allowed_bps")))
+			say(findings, NULL, "; so little credit allows only %s",
+			    WEIR_SHOW(wait, "allowed_bps"));
+	}
+}
+
 static void find_slowest(json_t *findings, json_t *jobs)
 {
 	size_t lines = 0;
@@ -231,6 +245,7 @@ json_t *weir_findings(json_t *result)
 	find_exact(findings, json_object_get(result, "exact"));
 	find_links(findings, json_object_get(bottleneck, "hottest_links"));
 	find_origins(findings, json_object_get(bottleneck, "pause_origins"));
+	find_credit_waits(findings, json_object_get(bottleneck, "credit_waits"));
 	find_slowest(findings, json_object_get(result, "jobs"));
 	find_replays(findings, json_object_get(result, "jobs"));
 	find_balance(findings, json_object_get(result, "nodes"));

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "port/cable.h"
+#include "port/shim.h"
 #include "sim/sim.h"
 
 /* Of events at one instant, this is the order. Within a kind it is the lab's. */
@@ -107,3 +108,9 @@ void weir_region_stop_shims(struct weir_sim_region *region, struct weir_sim_port
 
 /* windows.c: between windows, has each region act on what was done to the workload or ports. */
 void weir_sim_synchronize(struct weir_sim *sim);
+
+/* The last two shims, the pipeline and credits, look into no payload and fall silent unbidden. */
+static inline bool weir_sim_stops_shims(const struct weir_port *port)
+{
+	return port->shims != NULL && port->shims->ops->kind < WEIR_SHIM_PIPELINE;
+}

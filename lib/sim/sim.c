@@ -156,8 +156,7 @@ static void wire_up(struct weir_sim *sim)
 		sim->ports[i]->node->node = port->node;
 		if (port->shims != NULL)
 			weir_port_kick(port);
-		/* The pipeline is the last shim. It only delays frames, and needs no stopping. */
-		sim->shims_running |= port->shims != weir_shim_find(port, WEIR_SHIM_PIPELINE);
+		sim->shims_running |= weir_sim_stops_shims(port);
 	}
 	for (uint32_t i = 0; network->run.workload != NULL && i < sim->partition.host_region_count;
 	     i++)

@@ -90,9 +90,9 @@ static bool is_edge_still(const struct weir_network *network, struct watch *watc
 }
 
 /*
- * In a PFC deadlock the pauses are refreshed for ever, so the events never run out. It shows as no
- * other frame being sent. A host that waits for its retransmission timer, with no pauses, is not
- * stuck.
+ * In a deadlock, pauses are refreshed or credit is asked for without end, so the events never run
+ * out. It shows as no other frame being sent. A host that waits for its retransmission timer, with
+ * no pauses, is not stuck.
  */
 static bool is_deadlocked(const struct weir_sim *sim, struct watch *watch, uint64_t now_ps)
 {
@@ -105,7 +105,7 @@ static bool is_deadlocked(const struct weir_sim *sim, struct watch *watch, uint6
 
 		frames += port->counters.tx_frames - port->counters.pfc_tx_frames -
 			  weir_protocol_tx_frames(&port->counters);
-		pauses += port->counters.pfc_tx_frames;
+		pauses += port->counters.pfc_tx_frames + port->counters.credit_tx_frames;
 		has_timer |= network->hosts[port->spec->node] != NULL &&
 			     port->node->step_ps != WEIR_NEVER;
 	}

@@ -160,7 +160,7 @@ static void stop_shims(struct weir_sim *sim, uint64_t now_ps)
 		struct weir_port *port = sim->network.ports[i];
 		const uint32_t region = sim->partition.regions[port->spec->node];
 
-		if (port->shims != weir_shim_find(port, WEIR_SHIM_PIPELINE))
+		if (weir_sim_stops_shims(port))
 			weir_region_stop_shims(&sim->regions[region], sim->ports[i],
 					       region_time_ps(sim, region, now_ps));
 	}

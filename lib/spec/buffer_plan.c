@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "base/time.h"
+#include "spec/credit_plan.h"
 #include "wire/pfc.h"
 
 /* How long 802.3 annex 31B lets a peer go on sending after a pause reaches it. */
@@ -25,8 +26,7 @@ static uint64_t allowed_reaction_bytes(uint64_t speed_bps)
 		   weir_muldiv(allowed[i].quanta, speed_bps, allowed[i].gbps * giga));
 }
 
-/* The most cells that frames of any one size take for `wire_bytes` of the wire's time. */
-static uint64_t worst_cells(const struct weir_buffer_spec *buffer, uint64_t wire_bytes)
+uint64_t weir_worst_cells(const struct weir_buffer_spec *buffer, uint64_t wire_bytes)
 {
 	/* The worst frame is the shortest, or the shortest that needs one more cell than it. */
 	uint64_t cells = weir_cells(buffer, WEIR_MIN_FRAME_BYTES);
@@ -84,14 +84,14 @@ uint64_t weir_needed_headroom_cells(const struct weir_lab *lab, uint32_t index)
 		weir_ps_to_bytes(in_flight_ps(lab, port), port->speed_bps) + reaction_bytes;
 
 	/* Two more frames: the one that crossed the threshold, and the one the peer had begun. */
-	return worst_cells(buffer, wire_bytes) + 2 * weir_cells(buffer, frame_bytes);
+	return weir_worst_cells(buffer, wire_bytes) + 2 * weir_cells(buffer, frame_bytes);
 }
 
 uint64_t weir_headroom_cells(const struct weir_lab *lab, uint32_t port, unsigned int priority)
 {
 	const struct weir_class_spec *class = &weir_port_classes(lab, port)[priority];
 
-	if (!class->lossless)
+	if (!class->lossless || weir_class_has_credits(class))
 		return 0;
 	if (class->headroom_bytes == WEIR_AUTO)
 		return weir_needed_headroom_cells(lab, port);
@@ -146,9 +146,11 @@ uint64_t weir_impair_slack_cells(const struct weir_lab *lab, uint32_t index, uns
 	const struct weir_class_spec *class = &weir_port_classes(lab, index)[priority];
 	const uint64_t late_ps = weir_impair_longest_ps(&port->impair) + beyond_link_ps(lab, index);
 
+	if ((weir_port_credited(lab, index) >> priority & 1) != 0)
+		return weir_credit_slack_cells(lab, index, priority);
 	if (!class->lossless || class->headroom_bytes != WEIR_AUTO || late_ps == 0)
 		return 0;
-	return worst_cells(buffer_of(lab, index), weir_ps_to_bytes(late_ps, port->speed_bps));
+	return weir_worst_cells(buffer_of(lab, index), weir_ps_to_bytes(late_ps, port->speed_bps));
 }
 
 uint64_t weir_xon_offset_cells(const struct weir_lab *lab, uint32_t port, unsigned int priority)
@@ -172,7 +174,8 @@ struct weir_buffer_plan weir_buffer_plan(const struct weir_lab *lab,
 			weir_port_classes(lab, node->first_port + i);
 
 		for (unsigned int p = 0; p < WEIR_PRIORITIES; p++) {
-			plan.reserved_cells += weir_cells(buffer, classes[p].reserve_bytes);
+			plan.reserved_cells += weir_cells(buffer, classes[p].reserve_bytes) +
+					       weir_credit_cells(lab, node->first_port + i, p);
 			plan.headroom_cells += weir_headroom_cells(lab, node->first_port + i, p);
 		}
 	}
@@ -192,6 +195,8 @@ uint64_t weir_threshold_bytes(const struct weir_lab *lab, uint32_t port, unsigne
 		weir_buffer_plan(lab, node).shared_cells * node->sw.buffer.cell_bytes;
 	const double alpha = weir_class_alpha(class, &node->sw.buffer);
 
+	if (weir_class_has_credits(class))
+		return weir_credit_cells(lab, port, priority) * node->sw.buffer.cell_bytes;
 	if (class->limit_bytes != 0)
 		return class->reserve_bytes + MIN(class->limit_bytes, shared_bytes / accounts);
 	return class->reserve_bytes +

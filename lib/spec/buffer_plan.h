@@ -7,7 +7,7 @@
 
 struct weir_buffer_plan {
 	uint64_t total_cells;
-	uint64_t reserved_cells; /* every class's reserve at every port */
+	uint64_t reserved_cells; /* every class's reserve and credit at every port */
 	uint64_t headroom_cells; /* every priority group's, or the headroom pool if there is one */
 	uint64_t shared_cells; /* the rest: B in the dynamic threshold; 0 if nothing is left */
 };
@@ -23,15 +23,19 @@ static inline double weir_class_alpha(const struct weir_class_spec *class,
 	return class->alpha != 0 ? class->alpha : buffer->alpha;
 }
 
+/* The most cells that frames of any one size take for `wire_bytes` of the wire's time. */
+uint64_t weir_worst_cells(const struct weir_buffer_spec *buffer, uint64_t wire_bytes);
+
 /* The "auto" headroom of a switch port: enough to lose nothing at any frame size. */
 uint64_t weir_needed_headroom_cells(const struct weir_lab *lab, uint32_t index);
 
-/* The headroom of one priority group of a switch port; 0 for a lossy class. */
+/* The headroom of one priority group of a switch port; 0 for a class without PFC. */
 uint64_t weir_headroom_cells(const struct weir_lab *lab, uint32_t port, unsigned int priority);
 
 /*
  * What a priority group whose headroom is "auto" gets beyond the buffer, because impairments, or
- * wires that pass pauses on, make its link longer than its delay says.
+ * wires that pass pauses on, make its link longer than its delay says. For a class with credits,
+ * this is weir_credit_slack_cells().
  */
 uint64_t weir_impair_slack_cells(const struct weir_lab *lab, uint32_t index, unsigned int priority);
 

@@ -83,6 +83,11 @@ struct weir_class_spec {
 	uint64_t credit_bytes; /* the buffer that a port offers its neighbour, or WEIR_AUTO */
 };
 
+static inline bool weir_class_has_credits(const struct weir_class_spec *class)
+{
+	return class->lossless && class->flow_control == WEIR_FLOW_CONTROL_CREDIT;
+}
+
 /* The lab's classes, with those of a node and one of its ports merged over them. */
 struct weir_class_set {
 	struct weir_class_spec classes[WEIR_PRIORITIES];
@@ -628,7 +633,7 @@ static inline uint8_t weir_lab_lossless(const struct weir_lab *lab)
 	return weir_classes_lossless(lab->classes);
 }
 
-/* The priorities on which a port has PFC, as a mask. A port may have fewer than the lab. */
+/* The priorities on which a port has PFC or credits, as a mask. It may have fewer than the lab. */
 static inline uint8_t weir_port_lossless(const struct weir_lab *lab, uint32_t port)
 {
 	return weir_classes_lossless(weir_port_classes(lab, port));

@@ -3,6 +3,7 @@ sources += files(
   'address_pool.c',
   'bgp.c',
   'buffer_plan.c',
+  'credit_plan.c',
   'direct.c',
   'frame_priority.c',
   'pairs.c',

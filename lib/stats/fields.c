@@ -34,6 +34,8 @@ static const struct weir_field port_fields[] = {
 	WEIR_PORT_COUNTERS(PORT_COUNTER)
 	{"paused_s", PORT(paused_ps), WEIR_COUNTER, WEIR_UNIT_PS, ALL,
 	 "how long the port has been paused, for the priority with the most"},
+	{"credit_wait_s", PORT(credit_wait_ps), WEIR_COUNTER, WEIR_UNIT_PS, ALL,
+	 "how long the port has lacked credit, for the priority with the most"},
 	{"queue_bytes", PORT(queue_bytes), WEIR_GAUGE, WEIR_UNIT_COUNT, CTL,
 	 "what waits to leave by the port"},
 	{"peak_queue_bytes", PORT(peak_queue_bytes), WEIR_PEAK, WEIR_UNIT_COUNT, RESULT,
@@ -58,6 +60,12 @@ static const struct weir_field priority_fields[] = {
 	WEIR_PRIORITY_COUNTERS(PRIORITY_COUNTER)
 	{"paused_s", PRIORITY(paused_ps), WEIR_COUNTER, WEIR_UNIT_PS, ALL,
 	 "how long the port's peer has had it paused, on the lab's clock"},
+	{"credit_wait_s", PRIORITY(credit_wait_ps), WEIR_COUNTER, WEIR_UNIT_PS, ALL,
+	 "how much of that time it was paused for want of credit"},
+	{"credit_bytes", PRIORITY(credit_bytes), WEIR_GAUGE, WEIR_UNIT_COUNT, CTL | METRICS,
+	 "the credit that the port's peer offers it"},
+	{"available_credit_bytes", PRIORITY(available_credit_bytes), WEIR_GAUGE, WEIR_UNIT_COUNT,
+	 CTL | METRICS, "what is left of that credit"},
 	{"paused", PRIORITY(paused), WEIR_GAUGE, WEIR_UNIT_FLAG, CTL | METRICS,
 	 "1 while the port's peer has it paused"},
 	{"pausing", PRIORITY(pausing), WEIR_GAUGE, WEIR_UNIT_FLAG, CTL | METRICS,

@@ -146,7 +146,8 @@ static struct weir_sample read_port(const struct weir_series *series, struct wei
 		.marked_frames = port->counters.ecn_marked_frames,
 	};
 
-	WEIR_FOR_EACH_BIT(priority, port->counters.pfc_rx_frames > 0 ? port->lossless : 0)
+	WEIR_FOR_EACH_BIT(priority,
+			  port->counters.pfc_rx_frames > 0 ? port->lossless : port->credited)
 		sums.paused_ps = RTE_MAX(sums.paused_ps,
 					 weir_pause_total_ps(&port->pause, priority, now_ps));
 	if (series->lab->nodes[port->spec->node].kind == WEIR_NODE_SWITCH) {

@@ -4,6 +4,7 @@
 #include <glib.h>
 
 #include "base/macros.h"
+#include "port/credit.h"
 #include "port/impair/exact_rules.h"
 #include "port/shards.h"
 #include "stats/fields.h"
@@ -113,6 +114,14 @@ static void read_port(struct weir_port_stats *stats, struct weir_port *port, uin
 			.paused = paused >> p & 1,
 			.pausing = port->xoff.told >> p & 1,
 		};
+	WEIR_FOR_EACH_BIT(p, port->credited) {
+		struct weir_priority_stats *priority = &stats->priorities[p];
+		const struct weir_credit_status credit = weir_credit_status(port, p);
+
+		priority->credit_wait_ps = priority->paused_ps;
+		priority->credit_bytes = credit.limit_bytes;
+		priority->available_credit_bytes = credit.available_bytes;
+	}
 }
 
 static void read_queues(struct weir_snapshot *snapshot, uint32_t index, struct weir_port *port)
@@ -217,12 +226,13 @@ static void add_shard(struct weir_port_stats *port, const struct weir_port_stats
 static void summarize(struct weir_port_stats *port, const struct weir_lab *lab)
 {
 	port->drops = weir_counters_total(&weir_drop_list, port->drop_reasons);
-	port->paused_ps = 0;
+	port->paused_ps = port->credit_wait_ps = 0;
 	port->listed |= 1;
 	for (unsigned int p = 0; p < WEIR_PRIORITIES; p++) {
 		const struct weir_priority_stats *priority = &port->priorities[p];
 
 		port->paused_ps = RTE_MAX(port->paused_ps, priority->paused_ps);
+		port->credit_wait_ps = RTE_MAX(port->credit_wait_ps, priority->credit_wait_ps);
 		if (lab->classes[p].name[0] != '\0' ||
 		    weir_counters_total(&weir_priority_counter_list, &priority->counters) > 0)
 			port->listed |= 1U << p;

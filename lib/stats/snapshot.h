@@ -36,6 +36,9 @@ struct weir_quantiles weir_quantiles_of(const struct weir_histogram *histogram);
 struct weir_priority_stats {
 	struct weir_priority_counters counters;
 	uint64_t paused_ps;
+	uint64_t credit_wait_ps;
+	uint64_t credit_bytes;
+	uint64_t available_credit_bytes;
 	struct weir_priority_usage usage;
 	bool paused;
 	bool pausing;
@@ -63,6 +66,7 @@ struct weir_port_stats {
 	uint64_t drops;
 	uint64_t lossless_link_drops; /* as in weir_port */
 	uint64_t paused_ps;
+	uint64_t credit_wait_ps;
 	uint64_t queue_bytes;
 	uint64_t peak_queue_bytes;
 	double utilization; /* left for the result to work out, since it knows the run's length */

@@ -44,9 +44,10 @@ static void attribute_pause(struct weir_switch_worker *worker, const struct weir
 	bool paused;
 
 	if (worker->sw->port_config[congested].worker == worker->index) {
-		const uint64_t until_ps = out->pause.spans[priority].until_ps;
+		const struct weir_pause_span *span = &out->pause.spans[priority];
 
-		paused = until_ps != 0 && until_ps + out->xoff.length_ps > worker->busy_ps;
+		paused = span->until_ps > span->from_ps &&
+			 span->until_ps + out->xoff.length_ps > worker->busy_ps;
 	} else {
 		paused = (weir_read_egress_status(worker, congested, worker->busy_ps).paused >>
 				  priority &
@@ -56,6 +57,32 @@ static void attribute_pause(struct weir_switch_worker *worker, const struct weir
 	worker->egresses[congested].pauses_caused += !paused;
 }
 
+/*
+ * A buffer that is too full for the link's rate holds its neighbour back, as a pause does. That is
+ * counted as one pause when it begins, and as another for each buffer's worth that then comes.
+ */
+static enum weir_drop admit_on_credit(struct weir_switch_worker *worker,
+				      struct weir_switch_port *in,
+				      const struct weir_frame_meta *meta)
+{
+	struct weir_group *group = &in->groups[meta->priority];
+	struct weir_credit_buffer *buffer = weir_credit_buffer(&in->port, meta->priority);
+
+	if (buffer->held + meta->cells > buffer->limit + group->slack_cells)
+		return WEIR_DROP_no_credit;
+	weir_credit_hold(buffer, meta->cells);
+	group->credit = buffer;
+	group->credit_cells += meta->cells;
+	if (buffer->held > buffer->throttle_cells) {
+		if (buffer->throttled_cells == 0)
+			attribute_pause(worker, meta);
+		buffer->throttled_cells += meta->cells;
+		if (buffer->throttled_cells >= buffer->limit)
+			buffer->throttled_cells = 0;
+	}
+	return WEIR_NO_DROP;
+}
+
 __rte_noinline enum weir_drop weir_admit_to_headroom(struct weir_switch_worker *worker,
 						     struct weir_switch_port *in,
 						     const struct weir_frame_meta *meta)
@@ -63,6 +90,8 @@ __rte_noinline enum weir_drop weir_admit_to_headroom(struct weir_switch_worker *
 	const unsigned int priority = meta->priority;
 	struct weir_xoff *xoff = &in->port.xoff;
 
+	if ((in->port.credited >> priority & 1) != 0)
+		return admit_on_credit(worker, in, meta);
 	if ((xoff->wanted >> priority & 1) == 0) {
 		attribute_pause(worker, meta);
 		weir_slack_begin_pause(in, meta);
@@ -85,7 +114,7 @@ static inline enum weir_drop admit_lossless(struct weir_switch_worker *worker,
 
 	if (weir_is_from_shard(worker, meta))
 		return weir_shard_admit(worker, meta, meta->cells);
-	if (weir_buffer_charge(&worker->buffer, &in->classes[meta->priority].limits,
+	if (weir_buffer_charge(&worker->buffer, &in->classes[meta->priority].ingress_limits,
 			       &in->groups[meta->priority].cells, meta->cells) == WEIR_NO_DROP)
 		return WEIR_NO_DROP;
 	return weir_admit_to_headroom(worker, in, meta);
@@ -230,7 +259,7 @@ static inline bool admit_all(struct weir_switch_worker *worker, const struct wei
 	if (meta->lossless && weir_is_from_shard(worker, meta))
 		return weir_shard_admit(worker, meta, cells) == WEIR_NO_DROP;
 	return !meta->lossless ||
-	       weir_buffer_charge_all(&worker->buffer, &in->classes[meta->priority].limits,
+	       weir_buffer_charge_all(&worker->buffer, &in->classes[meta->priority].ingress_limits,
 				      &in->groups[meta->priority].cells, cells);
 }
 

@@ -14,7 +14,7 @@
  */
 void weir_resume_peers(struct weir_switch_worker *worker);
 
-/* Pauses the peer and charges the frame to the headroom, or says why not. */
+/* Charges the frame to its credit; or pauses the peer and charges the headroom; or says why not. */
 enum weir_drop weir_admit_to_headroom(struct weir_switch_worker *worker,
 				      struct weir_switch_port *in,
 				      const struct weir_frame_meta *meta);

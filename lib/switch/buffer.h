@@ -4,13 +4,14 @@
  * priority group of its ingress port, and a lossy one to its egress queue. An account fills its
  * reserve first. It may then take shared cells up to its threshold, which is alpha times the free
  * space (Choudhury and Hahne, 1998) or a static limit. A priority group that reaches its threshold
- * pauses its peer, and takes further frames into its headroom.
+ * pauses its peer, and takes further frames into its headroom. One with credits has a buffer of its
+ * own instead, and takes nothing else.
  */
 #pragma once
 
 #include "base/assert.h"
 #include "base/macros.h"
-#include "port/counters.h"
+#include "port/credit.h"
 #include "switch/lease.h"
 
 #define WEIR_ALPHA_BITS 20
@@ -33,12 +34,16 @@ struct weir_buffer {
 struct weir_group {
 	uint32_t cells; /* used of its reserve and of the shared pool */
 	uint32_t headroom_cells;
-	uint32_t late_cells; /* outside the buffer: frames that came because weir was late */
+	union {
+		uint32_t late_cells; /* outside the buffer: frames that came as weir was late */
+		uint32_t credit_cells; /* with `credit`: all that it holds */
+	};
 	uint32_t peak_cells;
 	uint32_t peak_headroom_cells;
 	uint32_t slack_cells; /* extra headroom for weir's own delays, outside the pool */
 	uint32_t max_headroom_cells; /* with the slack */
 	uint32_t xon_offset_cells;
+	struct weir_credit_buffer *credit; /* NULL with PFC, and until its first frame */
 };
 
 /* Caps a huge threshold at a value that is still above any buffer, and safe to add to. */
@@ -126,6 +131,13 @@ static inline void weir_group_refund(struct weir_buffer *buffer, const struct we
 				     struct weir_group *group, uint32_t cells)
 {
 	if (unlikely((group->headroom_cells | group->late_cells) != 0)) {
+		if (group->credit != NULL) {
+			group->peak_cells = RTE_MAX(group->peak_cells, group->credit_cells);
+			group->credit_cells -= cells;
+			weir_credit_release(group->credit, cells);
+			return;
+		}
+
 		const uint32_t late = RTE_MIN(cells, group->late_cells);
 
 		group->late_cells -= late;

@@ -44,6 +44,15 @@ static void visit_peer(const struct weir_arrival *arrival, neighbour_fn *visit)
 	}
 }
 
+/* A frame keeps its credit while it waits for its next hop. NULL if it came without any. */
+static struct weir_credit_buffer *credit_of(const struct weir_switch_port *in,
+					    const struct weir_frame_meta *meta)
+{
+	return meta->lossless && (in->port.credited >> meta->priority & 1) != 0
+		       ? weir_credit_buffer(&in->port, meta->priority)
+		       : NULL;
+}
+
 static void store(struct weir_switch_worker *worker, const struct weir_adjacency *neighbour,
 		  uint64_t now_ps)
 {
@@ -152,6 +161,8 @@ void weir_discovery_hold(const struct weir_arrival *arrival, const struct weir_r
 	meta->egress = (uint16_t)egress;
 	weir_fifo_push(&router->held, frame);
 	router->held_count++;
+	if (credit_of(arrival->in, meta) != NULL)
+		weir_credit_hold(credit_of(arrival->in, meta), meta->cells);
 	weir_router_wake_at(arrival->worker, arrival->now_ps + RETRY_PS);
 }
 
@@ -171,6 +182,10 @@ static void retry_held(struct weir_switch_worker *worker, uint64_t now_ps)
 		/* It may have entered or left a tunnel since, and keeps the class that it had. */
 		meta->priority = first.priority;
 		meta->lossless = first.lossless;
+		if (credit_of(arrival.in, meta) != NULL) {
+			meta->cells = first.cells;
+			weir_credit_release(credit_of(arrival.in, meta), meta->cells);
+		}
 		arrival.vrf = worker->sw->port_config[first.egress].vrf;
 		meta->arrival_ps = now_ps;
 		arrival.is_retry = true;

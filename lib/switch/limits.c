@@ -84,6 +84,8 @@ void weir_switch_set_limits(struct weir_switch *sw, const struct weir_lab *lab)
 
 		for (unsigned int p = 0; p < WEIR_PRIORITIES; p++) {
 			classes[p] = make_class(&given[p], &sw->spec->buffer);
+			if (!weir_class_has_credits(&given[p]))
+				classes[p].ingress_limits = classes[p].limits;
 			classes[p].inspect_cells = (sw->trimmed_priorities >> p & 1) != 0
 							   ? 0
 							   : classes[p].ecn.kmin_cells;

@@ -70,6 +70,7 @@ struct weir_learn_event {
 
 struct weir_switch_class {
 	struct weir_limits limits;
+	struct weir_limits ingress_limits; /* the same; but zeros with credits, to admit nothing */
 	struct weir_ecn_curve ecn;
 	struct weir_trim_spec trim;
 	/* Frames that leave a deeper queue are looked at one by one, for marks or to be counted. */

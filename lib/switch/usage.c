@@ -9,6 +9,11 @@ static uint64_t to_bytes(const struct weir_switch *sw, uint64_t cells)
 	return cells * sw->spec->buffer.cell_bytes;
 }
 
+static uint32_t group_cells(const struct weir_group *group)
+{
+	return group->credit != NULL ? group->credit_cells : group->cells;
+}
+
 static struct weir_watermarks since_clear(const struct weir_switch *sw,
 					  const struct weir_switch_port *port,
 					  unsigned int priority)
@@ -19,7 +24,7 @@ static struct weir_watermarks since_clear(const struct weir_switch *sw,
 	/* A peak is recorded only when usage falls, so the present usage may be higher. */
 	return (struct weir_watermarks){
 		.queue_bytes = to_bytes(sw, RTE_MAX(queue->peak_cells, queue->cells)),
-		.group_bytes = to_bytes(sw, RTE_MAX(group->peak_cells, group->cells)),
+		.group_bytes = to_bytes(sw, RTE_MAX(group->peak_cells, group_cells(group))),
 		.headroom_bytes = to_bytes(sw, group->peak_headroom_cells),
 	};
 }
@@ -103,7 +108,7 @@ void weir_switch_read_usage(struct weir_port *port, struct weir_port_usage *usag
 
 		usage->priorities[p].now = (struct weir_watermarks){
 			.queue_bytes = to_bytes(sw, own->queues[p].cells),
-			.group_bytes = to_bytes(sw, own->groups[p].cells),
+			.group_bytes = to_bytes(sw, group_cells(&own->groups[p])),
 			.headroom_bytes = to_bytes(sw, own->groups[p].headroom_cells),
 		};
 		usage->priorities[p].since_clear = since_clear(sw, own, p);

@@ -2,6 +2,7 @@
 sources += files(
   'address.c',
   'bfd.c',
+  'credit.c',
   'fixup.c',
   'icrc.c',
   'lacp.c',

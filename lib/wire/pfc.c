@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "wire/pfc.h"
 
-#define DESTINATION UINT64_C(0x0180c2000001)
 #define OPCODE_LINK 0x0001
 #define OPCODE_PFC 0x0101
 
@@ -19,7 +18,7 @@ struct weir_pause_header {
 enum weir_pause_kind weir_pfc_read(const uint8_t *frame, uint32_t bytes, struct weir_pfc *pfc)
 {
 	*pfc = (struct weir_pfc){0};
-	if (bytes < WEIR_OFFSET(pause, quanta) || weir_ether_dst(frame) != DESTINATION)
+	if (bytes < WEIR_OFFSET(pause, quanta) || weir_ether_dst(frame) != WEIR_MAC_CONTROL_MAC)
 		return WEIR_PAUSE_INVALID;
 	if (WEIR_GET(frame, pause, opcode) == OPCODE_LINK) {
 		pfc->quanta[0] = WEIR_GET(frame, pause, link_quanta);
@@ -37,7 +36,7 @@ enum weir_pause_kind weir_pfc_read(const uint8_t *frame, uint32_t bytes, struct 
 void weir_pfc_write(uint8_t *frame, uint64_t src_mac, const struct weir_pfc *pfc)
 {
 	memset(frame, 0, WEIR_PFC_FRAME_BYTES);
-	weir_ether_write(frame, DESTINATION, src_mac, -1, WEIR_ETHER_MAC_CONTROL);
+	weir_ether_write(frame, WEIR_MAC_CONTROL_MAC, src_mac, -1, WEIR_ETHER_MAC_CONTROL);
 	WEIR_PUT(frame, pause, opcode, OPCODE_PFC);
 	WEIR_PUT(frame, pause, enabled, pfc->enabled);
 	for (size_t p = 0; p < WEIR_PRIORITIES; p++)

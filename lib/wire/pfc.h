@@ -5,6 +5,7 @@
 #include "base/time.h"
 #include "wire/ether.h"
 
+#define WEIR_MAC_CONTROL_MAC UINT64_C(0x0180c2000001)
 #define WEIR_PFC_FRAME_BYTES WEIR_MIN_FRAME_BYTES
 #define WEIR_PFC_MAX_QUANTA 0xffff
 #define WEIR_PFC_QUANTUM_BYTES 64 /* 512 bit times */

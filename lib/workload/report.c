@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "program/program.h"
+#include "spec/credit_plan.h"
 #include "spec/replay_buffer.h"
 #include "workload/sending_time.h"
 #include "workload/state.h"
@@ -177,6 +178,14 @@ uint64_t weir_workload_end_ps(const struct weir_workload *workload)
 	return end_ps;
 }
 
+static const char *deadlock_cause(const struct weir_workload *workload)
+{
+	return weir_lab_credited(workload->lab) != 0
+		       ? "deadlock: credit that never returns had stopped all traffic; see weir "
+			 "check"
+		       : "deadlock: pauses that never end had stopped all traffic; see weir check";
+}
+
 static void explain(const struct weir_job *job, struct weir_error *failure)
 {
 	const struct weir_node_spec *nodes = job->workload->lab->nodes;
@@ -192,10 +201,8 @@ static void explain(const struct weir_job *job, struct weir_error *failure)
 	}
 	if (job->failed_flow == NULL) {
 		weir_error_set(failure, "%s",
-			       atomic_load(&job->workload->stuck)
-				       ? "deadlock: pauses that never end had stopped all traffic; "
-					 "see weir check"
-				       : "the run ended first");
+			       atomic_load(&job->workload->stuck) ? deadlock_cause(job->workload)
+								  : "the run ended first");
 		if (job->program != NULL)
 			weir_program_explain(job, failure);
 		return;

@@ -4,6 +4,7 @@
 #include <glib.h>
 #include <stdlib.h>
 
+#include "port/credit.h"
 #include "rib/rib.h"
 #include "spec/link_group.h"
 
@@ -223,6 +224,14 @@ static uint8_t stuck_priorities(const struct weir_profile *profile, uint32_t por
 	return priorities;
 }
 
+/* A stuck host pauses its neighbour, or returns no credit to it. */
+static void set_stuck(struct weir_port *port, unsigned int priorities)
+{
+	port->xoff.wanted = priorities & ~port->credited;
+	if (port->credit != NULL)
+		weir_credit_set_stuck(port, priorities & port->credited);
+}
+
 /* Events may overlap, so the port gets the state that is in force at the entry's time. */
 static void apply(struct weir_timeline *timeline, unsigned int worker, const struct entry *entry,
 		  uint32_t at, uint64_t now_ps)
@@ -255,7 +264,7 @@ static void apply(struct weir_timeline *timeline, unsigned int worker, const str
 				      tally, now_ps);
 		break;
 	case WEIR_EVENT_STUCK_PAUSE:
-		port->xoff.wanted = stuck_priorities(profile, at, entry->at_ps);
+		set_stuck(port, stuck_priorities(profile, at, entry->at_ps));
 		break;
 	}
 	weir_port_kick(port);
@@ -309,7 +318,7 @@ void weir_timeline_stop(struct weir_timeline *timeline, unsigned int worker)
 
 		if (event->kind == WEIR_EVENT_STUCK_PAUSE && port != NULL &&
 		    port->attachment.worker == worker) {
-			port->xoff.wanted = 0;
+			set_stuck(port, 0);
 			weir_port_kick(port);
 		}
 	}

@@ -16,6 +16,7 @@ SLOWDOWN = 2
 TOLERANCES = {"completion_s": 0.1, "p50_s": 0.1, "p99_s": 0.1, "marks": 0.1, "pauses": 0.25}
 
 PROFILES_OF_LAB = {
+    "credits": ["incast", "allreduce"],
     "dcbx": ["incast"],
     "dcqcn-paper": ["incast-dcqcn"],
     "demo": ["demo"],
@@ -99,7 +100,8 @@ def test_switch_and_gen(weir, files, profile):
 
 
 @pytest.mark.parametrize("lab, profile",
-                         [("star", "incast"), ("star", "allreduce"), ("rail", "moe")])
+                         [("star", "incast"), ("star", "allreduce"), ("rail", "moe"),
+                          ("credits", "incast")])
 def test_two_workers(weir, files):
     cpus = sorted(os.sched_getaffinity(0))
     if len(cpus) < 2:

@@ -105,6 +105,9 @@ static struct scene scenes[] = {
 	SCENE(PAIR("resolve = false;"), "format = 1;\n"
 					"jobs = { a = { pattern = \"replay\"; file = \"capture\";\n"
 					"  from = \"h1\"; to = \"h0\"; }; };\n"),
+	SCENE(CREDIT_LAB
+	      "defaults = { mtu = 400; };\nhosts = { h0 = { link = \"h1\"; }; h1 = {}; };\n",
+	      CREDIT_TRAFFIC),
 };
 
 static void start(void)

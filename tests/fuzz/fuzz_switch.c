@@ -187,6 +187,17 @@ static struct scene scenes[] = {
 	 SMALL_PROFILE("", MESSAGES("a", "h0", "h4", "") MESSAGES("b", "h2", "h1", "")),
 	 {"r0.p1", "r0.p2"},
 	 .add_frames = add_queue_notice},
+	{CREDIT_LAB "fabric = { topology = \"star\"; hosts = 3; };\n"
+		    "defaults = { mtu = 400; " TIMERS " };",
+	 CREDIT_TRAFFIC,
+	 {"s0.p0", "s0.p1"},
+	 .add_frames = add_pause},
+	{CREDIT_LAB "fabric = { topology = \"leaf-spine\"; leaves = 2; spines = 2; "
+		    "hosts_per_leaf = 1; };\ndefaults = { mtu = 400; latency = \"300ns\"; " TIMERS
+		    " };",
+	 CREDIT_TRAFFIC,
+	 {"leaf0.p0", "leaf0.p1", "leaf0.p2"},
+	 .add_frames = add_pings},
 };
 
 static void start(void)

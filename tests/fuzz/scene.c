@@ -214,6 +214,7 @@ static void read_exactly(const uint8_t *data, uint32_t bytes)
 	struct weir_lldpdu pdu;
 	struct weir_headers h;
 	struct weir_pfc pfc;
+	struct weir_credit_frame credit;
 	struct weir_bfd_control control;
 	struct weir_lacpdu lacpdu;
 	struct weir_marker marker;
@@ -230,6 +231,8 @@ static void read_exactly(const uint8_t *data, uint32_t bytes)
 			weir_cm_read(frame, bytes, &h, &mad);
 		if (h.ether_type == WEIR_ETHER_MAC_CONTROL)
 			weir_pfc_read(frame, bytes, &pfc);
+		if (weir_is_credit_frame(frame, bytes))
+			weir_credit_frame_read(frame, bytes, &credit);
 		if (h.ether_type == WEIR_ETHER_LLDP)
 			weir_lldp_read(frame + h.l3_at, bytes - h.l3_at, 0, &pdu);
 	}

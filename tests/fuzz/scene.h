@@ -22,6 +22,19 @@
 	"           ecn = { kmin = 0; kmax = \"2KB\"; pmax = 1; }; };\n" \
 	"  cnp = { priority = 6; dscp = 48; strict = true; }; };\n"
 
+/* Credits that a few frames use up, beside a class with PFC. */
+#define CREDIT_LAB \
+	"format = 1;\n" \
+	"classes = { roce = { priority = 3; dscp = 26; flow_control = \"credit\"; credit = 1024; " \
+	"};\n" \
+	"  gold = { priority = 4; dscp = 34; flow_control = \"credit\"; };\n" \
+	"  iron = { priority = 5; dscp = 42; lossless = true; limit = \"4KB\"; }; };\n"
+
+#define CREDIT_TRAFFIC \
+	SMALL_PROFILE("", MESSAGES("a", "h0", "h1", "class = \"roce\";") \
+				  MESSAGES("b", "h1", "h0", "class = \"roce\";") \
+					  STREAM("c", "h1", "h0", "class = \"gold\";"))
+
 /* Two hosts on a cable, which is the least that a run can be. */
 #define PAIR(keys) \
 	SMALL_LAB "defaults = { " keys " };\n" \

@@ -10,6 +10,8 @@
 #include "result/value.h"
 #include "spec/buffer_plan.h"
 
+/* Each seed that is a multiple of this draws credits. */
+#define CREDITS_EVERY 4
 #define AMPLE_BYTES (UINT64_C(1) << 32)
 
 static int load(struct scenario *scenario, struct weir_error *err)
@@ -97,6 +99,7 @@ int scenario_draw(struct scenario *scenario, uint64_t seed, struct weir_error *e
 	scenario->workers = chance(&pen, 50) ? between(&pen, 1, 4) : 0;
 	scenario->lockstep =
 		scenario->workers > 0 && chance(&pen, scenario->workers == 1 ? 70 : 10);
+	pen.has_credits = seed % CREDITS_EVERY == 0;
 	pen.squeezes = chance(&pen, 10);
 	pen.faulty = !pen.squeezes && chance(&pen, 65);
 

@@ -2,6 +2,7 @@
 /* A random lab. */
 #include <glib.h>
 #include <inttypes.h>
+#include <string.h>
 
 #include "base/built.h"
 #include "draw.h"
@@ -27,6 +28,14 @@ static void draw_threshold(struct pen *pen)
 	}
 }
 
+/* The least is one frame of the largest MTU, in the largest cells. */
+static void draw_credit(struct pen *pen)
+{
+	SAY(pen, " flow_control = \"credit\";");
+	if (chance(pen, 70))
+		SAY(pen, " credit = %u;", chance(pen, 20) ? 10240 : spread(pen, 10240, 400000));
+}
+
 /* `further` lists the priorities of its virtual channels after the first, as digits. */
 static void draw_lossless(struct pen *pen, const char *name, unsigned int priority,
 			  const char *further)
@@ -40,6 +49,8 @@ static void draw_lossless(struct pen *pen, const char *name, unsigned int priori
 		SAY(pen, "];");
 	}
 	draw_threshold(pen);
+	if (pen->has_credits && (strcmp(name, "roce") == 0 || chance(pen, 50)))
+		draw_credit(pen);
 	if (chance(pen, 20))
 		SAY(pen, " xon_offset = %u;", spread(pen, 1, 100000));
 	if (chance(pen, 20))
@@ -125,7 +136,9 @@ static void draw_defaults(struct pen *pen, uint64_t fixed_bytes)
 		SAY(pen, " vlan = %u;", between(pen, 2, 4094));
 	if (chance(pen, 10))
 		SAY(pen, " %s;",
-		    ONE_OF(pen, "lldp = { enabled = true; }", "dcbx = { willing = false; }"));
+		    pen->has_credits ? "lldp = { enabled = true; }"
+				     : ONE_OF(pen, "lldp = { enabled = true; }",
+					      "dcbx = { willing = false; }"));
 	/* Only a link that is down loses so many packets in a row. */
 	if (chance(pen, 15))
 		SAY(pen, " bfd = { interval = \"%uus\"; multiplier = 200; };",

@@ -197,7 +197,9 @@ static void draw_squeeze(struct pen *pen, const struct weir_lab *lab)
 		 "\"h0:0\";");
 	SAY(pen, " frame = %u; frames = %u; };\n", RTE_MIN(bytes, lab->ports[0].mtu_bytes),
 	    3 * JOB_FRAMES);
-	SAY(pen, "  block = { pattern = \"pause-storm\"; from = \"h0\"; duration = \"2ms\"; };\n");
+	if (!pen->has_credits)
+		SAY(pen, "  block = { pattern = \"pause-storm\"; from = \"h0\"; duration = "
+			 "\"2ms\"; };\n");
 }
 
 static void draw_jobs(struct pen *pen, const struct weir_lab *lab)
@@ -220,7 +222,7 @@ static void draw_jobs(struct pen *pen, const struct weir_lab *lab)
 		patterns[weir_rng_below(&pen->rng, WEIR_DIM(patterns))](pen, lab);
 		SAY(pen, " };\n");
 	}
-	if (chance(pen, 10) && !pen->has_bonds) {
+	if (chance(pen, 10) && !pen->has_bonds && !pen->has_credits) {
 		SAY(pen, "  storm = { pattern = \"pause-storm\"; from = \"h%u\";",
 		    between(pen, 0, pen->hosts - 1));
 		SAY(pen, " duration = \"%uus\"; };\n", spread(pen, 10, 1000));
@@ -277,12 +279,16 @@ static void draw_events(struct pen *pen, const struct weir_lab *lab)
 		SAY(pen, " speed = \"%s\";", ONE_OF(pen, "1G", "10G"));
 		end_event(pen);
 	}
-	if (chance(pen, 10)) {
+	if (chance(pen, pen->has_credits ? 25 : 10)) {
 		begin_event(pen, "hang");
 		SAY(pen, " kind = \"stuck-pause\"; host = \"h%u.p0\";",
 		    between(pen, 0, pen->hosts - 1));
 		end_event(pen);
 	}
+	/* No pause storm stops a class with credits. */
+	if (pen->squeezes && pen->has_credits)
+		SAY(pen, "  block = { at = \"1us\"; kind = \"stuck-pause\"; host = \"h0.p0\"; "
+			 "duration = \"2ms\"; };\n");
 	SAY(pen, "};\n");
 }
 

@@ -4,7 +4,10 @@
 #include <string.h>
 
 #include "outcome.h"
+#include "port/credit.h"
+#include "port/shim.h"
 #include "result/judge.h"
+#include "switch/inspect.h"
 #include "switch/switch.h"
 
 #define BROKEN(err, ...) WEIR_FAIL(err, EPROTO, __VA_ARGS__)
@@ -17,6 +20,7 @@ static const unsigned int excuses[WEIR_DROPS] = {
 	[WEIR_DROP_fcs] = HAZARD_BIT_ERRORS,
 	[WEIR_DROP_impair_loss] = HAZARD_LOSS,
 	[WEIR_DROP_headroom_full] = HAZARD_SHORT_HEADROOM | HAZARD_WATCHDOG_FORWARDS,
+	[WEIR_DROP_no_credit] = HAZARD_WATCHDOG_FORWARDS,
 	[WEIR_DROP_headroom_pool_full] = HAZARD_HEADROOM_POOL,
 	[WEIR_DROP_watchdog_egress] = HAZARD_WATCHDOG_DROPS,
 	[WEIR_DROP_watchdog_ingress] = HAZARD_WATCHDOG_DROPS,
@@ -138,17 +142,73 @@ static int check_pauses(const struct hearing *h, const struct weir_port *port, u
 	if (port->xoff.wanted != 0 || port->xoff.told != 0)
 		return blame(h, port, "still pauses its peer", "");
 	for (unsigned int p = 0; p < WEIR_PRIORITIES; p++) {
-		if (port->pause.spans[p].until_ps > end_ps)
+		if ((port->credited >> p & 1) == 0 && port->pause.spans[p].until_ps > end_ps)
 			return blame(h, port, "is still paused", "");
 	}
 	return 0;
+}
+
+/* Whatever was lost on the way, all credit comes back in the end, and the link falls silent. */
+static int check_credit_returned(const struct hearing *h, const struct weir_port *port,
+				 unsigned int priority, uint64_t now_ps)
+{
+	const struct weir_credit_status credit = weir_credit_status(port, priority);
+
+	if (h->deadlocked || !weir_port_has_link(port) || port->fault.silent)
+		return 0;
+	if (weir_credit_buffer(port, priority)->held != 0)
+		return blame(h, port, "holds credit without a frame", "");
+	if (credit.available_bytes != credit.limit_bytes)
+		return blame(h, port, "did not get all its credit back", "");
+	if (port->pause.spans[priority].until_ps > now_ps)
+		return blame(h, port, "still waits for credit", "");
+	if (weir_shim_find(port, WEIR_SHIM_CREDIT)->step_ps != WEIR_NEVER)
+		return blame(h, port, "still asks for credit", "");
+	return 0;
+}
+
+/* No loss or outage may let a neighbour send more than a buffer holds, or call for a pause. */
+static int check_credits(const struct hearing *h, const struct weir_port *port, uint64_t now_ps)
+{
+	const struct weir_lab *lab = &h->network->spec->lab;
+	const struct weir_switch *sw = h->network->switches[port->spec->node];
+	const struct weir_impair_spec *impair = &port->spec->impair;
+	const uint32_t place = port->spec - lab->ports - lab->nodes[port->spec->node].first_port;
+	int rc = 0;
+
+	WEIR_FOR_EACH_BIT(p, port->credited) {
+		const uint64_t offered_bytes =
+			weir_credit_status(h->network->ports[port->spec->peer], p).limit_bytes;
+
+		h->outcome->waited_for_credit |= weir_pause_total_ps(&port->pause, p, now_ps) > 0;
+		if (port->priorities[p].xoff_tx_frames != 0)
+			return blame(h, port, "paused a class that has credits", "");
+		if (sw != NULL && impair->duplicate + impair->corrupt + impair->reorder == 0 &&
+		    weir_switch_watermarks(sw, place, p).group_bytes > offered_bytes)
+			return blame(h, port, "held more than the credit that it offers", "");
+		rc = rc ?: check_credit_returned(h, port, p, now_ps);
+	}
+	return rc;
+}
+
+/* No credit comes over a link that is silent for good, so what waits for it stays. */
+static bool is_starved_of_credit(const struct weir_network *network)
+{
+	for (uint32_t i = 0; i < network->spec->lab.port_count; i++) {
+		const struct weir_port *port = network->ports[i];
+
+		if (port->fault.silent && (port->pause.paused & port->credited) != 0)
+			return true;
+	}
+	return false;
 }
 
 static int check_buffers(struct hearing *h)
 {
 	const struct weir_lab *lab = &h->network->spec->lab;
 
-	for (uint32_t i = 0; i < lab->node_count; i++) {
+	h->deadlocked = is_starved_of_credit(h->network);
+	for (uint32_t i = 0; !h->deadlocked && i < lab->node_count; i++) {
 		const struct weir_switch *sw = h->network->switches[i];
 
 		if (sw == NULL || weir_switch_audit(sw).held_frames == 0)
@@ -260,7 +320,8 @@ int check_invariants(const struct scenario *scenario, struct weir_network *netwo
 	for (uint32_t i = 0; rc == 0 && i < network->spec->lab.port_count; i++) {
 		if (network->ports[i]->spec->peer != WEIR_NO_PORT)
 			rc = check_drops(&h, network->ports[i])
-				     ?: check_pauses(&h, network->ports[i], now_ps);
+				     ?: check_pauses(&h, network->ports[i], now_ps)
+ ?: check_credits(&h, network->ports[i], now_ps);
 	}
 	if (rc != 0 || (rc = weir_result_judge(outcome->result, &network->spec->profile, err)) < 0)
 		return rc;

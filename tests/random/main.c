@@ -15,8 +15,8 @@
 
 /* How much was put to the test. */
 struct tally {
-	uint64_t polled, frames, with_pauses, with_drops, with_tenants, lost_liveness, unfinished,
-		cut_short;
+	uint64_t polled, frames, with_pauses, with_waits, with_drops, with_tenants, lost_liveness,
+		unfinished, cut_short;
 };
 
 static int run_once(const struct scenario *scenario, struct outcome *outcome,
@@ -103,6 +103,7 @@ static int try_seed(uint64_t seed, bool shown, struct tally *tally, struct weir_
 	tally->polled += scenario.workers > 0;
 	tally->frames += first.testimony.sent_frames;
 	tally->with_pauses += first.pauses > 0;
+	tally->with_waits += first.waited_for_credit;
 	tally->with_drops += first.drops > 0;
 	tally->with_tenants += scenario.spec.lab.tenant_count > 0;
 	tally->lost_liveness += first.lost_liveness;
@@ -142,28 +143,32 @@ int main(int argc, char **argv)
 	static const struct option options[] = {
 		{"seed", required_argument, NULL, 's'},
 		{"count", required_argument, NULL, 'c'},
+		{"step", required_argument, NULL, 't'},
 		{"show", no_argument, NULL, 'v'},
 		{0},
 	};
 	struct tally *tally = mmap(NULL, sizeof(*tally), PROT_READ | PROT_WRITE,
 				   MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-	uint64_t first = 1, count = 1, failures = 0;
+	uint64_t first = 1, count = 1, step = 1, failures = 0;
 	bool shown = false, understood = true;
 
 	for (int option; (option = getopt_long(argc, argv, "", options, NULL)) != -1;) {
 		char *end = NULL;
 
-		if (option == 's' || option == 'c')
-			*(option == 's' ? &first : &count) = strtoull(optarg, &end, 10);
+		if (option == 's' || option == 'c' || option == 't')
+			*(option == 's'	  ? &first
+			  : option == 'c' ? &count
+					  : &step) = strtoull(optarg, &end, 10);
 		shown |= option == 'v';
 		understood &= option != '?' && (end == NULL || *end == '\0');
 	}
-	if (!understood || optind != argc || count == 0 || tally == MAP_FAILED) {
-		fprintf(stderr, "usage: %s [--seed FIRST] [--count N] [--show]\n", argv[0]);
+	if (!understood || optind != argc || count == 0 || step == 0 || tally == MAP_FAILED) {
+		fprintf(stderr, "usage: %s [--seed FIRST] [--count N] [--step N] [--show]\n",
+			argv[0]);
 		return 2;
 	}
 	setvbuf(stdout, NULL, _IOLBF, 0);
-	for (uint64_t seed = first; seed < first + count; seed++) {
+	for (uint64_t seed = first; seed < first + count * step; seed += step) {
 		if (holds(seed, shown, tally))
 			continue;
 		failures++;
@@ -171,13 +176,13 @@ int main(int argc, char **argv)
 		       seed);
 	}
 	printf("%" PRIu64 " of %" PRIu64 " scenarios broke an invariant. Of all, %" PRIu64
-	       " were polled, %" PRIu64 " had pauses, %" PRIu64 " drops, %" PRIu64
-	       " tenants, %" PRIu64 " a link that BFD or LACP took out, %" PRIu64
+	       " were polled, %" PRIu64 " had pauses, %" PRIu64 " waits for credit, %" PRIu64
+	       " drops, %" PRIu64 " tenants, %" PRIu64 " a link that BFD or LACP took out, %" PRIu64
 	       " a job that failed, and %" PRIu64 " were cut short. Hosts sent %" PRIu64
 	       " frames.\n",
-	       failures, count, tally->polled, tally->with_pauses, tally->with_drops,
-	       tally->with_tenants, tally->lost_liveness, tally->unfinished, tally->cut_short,
-	       tally->frames);
+	       failures, count, tally->polled, tally->with_pauses, tally->with_waits,
+	       tally->with_drops, tally->with_tenants, tally->lost_liveness, tally->unfinished,
+	       tally->cut_short, tally->frames);
 	if (count >= 100 && tally->cut_short > count / 20) {
 		printf("Too many were cut short: about one in a hundred is usual.\n");
 		failures++;

@@ -16,6 +16,7 @@ struct outcome {
 	bool lost_liveness; /* BFD or LACP took a link out of use */
 	uint64_t drops;
 	uint64_t pauses;
+	bool waited_for_credit;
 	json_t *result; /* judged */
 };
 

@@ -133,8 +133,9 @@ static uint64_t movement(const struct weir_network *network)
 		const struct weir_port_counters *c = &network->ports[i]->counters;
 
 		sum += c->tx_frames - c->pfc_tx_frames - weir_protocol_tx_frames(c);
-		/* What a link loses of BFD and LACP would count as received. */
-		if (!network->ports[i]->spec->bfd.enabled && !network->ports[i]->spec->lacp.enabled)
+		/* What a link loses of BFD, LACP and credits would count as received. */
+		if (network->ports[i]->credited == 0 && !network->ports[i]->spec->bfd.enabled &&
+		    !network->ports[i]->spec->lacp.enabled)
 			sum += c->rx_frames - c->pfc_rx_frames - weir_protocol_rx_frames(c);
 	}
 	return sum;

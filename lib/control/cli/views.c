@@ -117,6 +117,12 @@ static const struct weir_column pfc_status[] = {
 	{"PAUSING", "pausing"}, {">TIME PAUSED", "paused_s"},
 };
 
+static const struct weir_column credits[] = {
+	{"QUEUE", "queue"},	     {"CLASS", "class"},
+	{">CREDIT", "credit_bytes"}, {">AVAILABLE", "available_credit_bytes"},
+	{"WAITING", "paused"},	     {">TIME WAITED", "credit_wait_s"},
+};
+
 static const struct weir_column watchdog_config[] = {
 	{"SWITCH", "node"},
 	{"ENABLED", "enabled"},
@@ -238,6 +244,11 @@ static bool is_lossless(const json_t *row)
 	return json_is_true(json_object_get(row, "lossless"));
 }
 
+static bool has_credits(const json_t *row)
+{
+	return json_integer_value(json_object_get(row, "credit_bytes")) > 0;
+}
+
 static bool is_group(const json_t *row)
 {
 	return is_of_switch(row) && is_lossless(row);
@@ -296,6 +307,8 @@ const struct weir_view weir_views[] = {
 	{"pfc counters", "pauses received and sent", QUEUES, .write = weir_write_pfc},
 	{"pfc status", "what is paused now, and for how long it has been in all", QUEUES,
 	 COLUMNS(pfc_status), .keeps = is_lossless},
+	{"credits", "what each port may send, and for how long it has waited in all", QUEUES,
+	 COLUMNS(credits), .keeps = has_credits},
 	{"pfcwd config", "the watchdog's action and times", "/v1/watchdogs", "watchdogs",
 	 COLUMNS(watchdog_config)},
 	{"pfcwd stats", "pause storms", QUEUES, COLUMNS(watchdog_stats), .keeps = is_group,

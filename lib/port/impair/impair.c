@@ -136,7 +136,7 @@ static void step(struct weir_shim *shim, uint64_t now_ps)
 	weir_shim_pass(shim, frames, count, now_ps);
 }
 
-/* Pause frames suffer only delay, jitter and bit errors, so a lossless link stays lossless. */
+/* Pauses and credits suffer only delay, jitter and bit errors, so a link stays lossless. */
 static void rx(struct weir_shim *shim, struct rte_mbuf **frames, unsigned int count,
 	       uint64_t now_ps)
 {
@@ -152,7 +152,8 @@ static void rx(struct weir_shim *shim, struct rte_mbuf **frames, unsigned int co
 		else if (shim->held_frames >= impair->spec.limit_frames)
 			weir_port_drop_rx(shim->port, frame, WEIR_DROP_impair_limit);
 		else if (weir_frame_is_mac_control(frame))
-			hold(impair, PAUSES, frame, now_ps + delay_ps(impair));
+			hold(impair, weir_frame_is_pause(frame) ? PAUSES : IN_ORDER, frame,
+			     now_ps + delay_ps(impair));
 		else
 			receive_data(impair, frame, now_ps);
 	}

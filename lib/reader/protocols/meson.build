@@ -4,6 +4,7 @@ sources += files(
   'read_bgp.c',
   'read_lacp.c',
   'read_bond.c',
+  'read_credits.c',
   'read_lags.c',
   'read_vxlan.c',
 )

@@ -6,6 +6,7 @@
 #include "base/units.h"
 #include "reader/names.h"
 #include "reader/stream/stream_reader.h"
+#include "spec/credit_plan.h"
 #include "wire/pfc.h"
 #include "wire/roce.h"
 
@@ -243,9 +244,20 @@ int weir_finish_storm(const struct weir_job_reader *reader)
 	struct weir_job_spec *job = reader->job;
 	int rc = weir_read_paused(reader->lab, reader->group, &job->storm.priorities, reader->err);
 
-	if (rc == 0) {
-		job->priority = __builtin_ctz(job->storm.priorities);
-		job->dscp = reader->lab->classes[job->priority].dscp;
+	if (rc != 0)
+		return rc;
+	job->priority = __builtin_ctz(job->storm.priorities);
+	job->dscp = reader->lab->classes[job->priority].dscp;
+	for (uint32_t i = 0; i < job->from.count; i++) {
+		const struct weir_node_spec *host = &reader->lab->nodes[job->from.at[i].node];
+		const unsigned int credited = weir_port_credited(reader->lab, host->first_port);
+
+		if ((job->storm.priorities & ~credited) == 0)
+			return WEIR_REFUSE(
+				weir_job_blame(reader, "class", "priorities"), reader->err,
+				"class %s has credits at %s, so its pauses would be "
+				"ignored; a stuck-pause event makes a host keep its credit",
+				reader->lab->classes[job->priority].name, host->name);
 	}
-	return rc;
+	return 0;
 }
