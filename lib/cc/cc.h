@@ -72,7 +72,7 @@ struct weir_cc_feedback {
 	bool needs_rtt; /* the sender times its frames */
 	bool needs_telemetry; /* every frame asks for an ACK, which returns the switches' records */
 	bool grants_credits; /* without which the sender does not send */
-	bool marks_slow_credits; /* see cc/rccc.h */
+	double oversubscription; /* above 1, marks slow the credits (cc/rccc.h). 0: the lab's */
 	uint64_t cnp_interval_ps; /* least time between two CNPs for one queue pair */
 };
 

@@ -8,21 +8,24 @@
 #define TOLERATED_MARKS 0.3
 #define FIRST_GAIN 0.01
 #define LEAST_SHARE 0.01
+/* A receiver need never go far below what it would get if all hosts were sending. */
+#define LEAST_OF_FAIR_SHARE 0.9
 
 struct config {
-	bool oversubscribed;
+	double oversubscription;
 };
 
 static const struct weir_key rccc_keys[] = {
-	{WEIR_KEY("oversubscribed", BOOL, struct config, oversubscribed), .preset = "true"},
+	{WEIR_KEY("oversubscription", REAL, struct config, oversubscription), .low = 1,
+	 .high = 1000},
 	{0},
 };
 
 static struct weir_cc_feedback feedback(const void *config)
 {
 	return (struct weir_cc_feedback){.grants_credits = true,
-					 .marks_slow_credits =
-						 ((const struct config *)config)->oversubscribed};
+					 .oversubscription =
+						 ((const struct config *)config)->oversubscription};
 }
 
 static void init(struct weir_cc *cc, const void *config, const struct weir_cc_path *path)
@@ -39,23 +42,23 @@ void weir_rccc_share_init(struct weir_rccc_share *state)
 
 void weir_rccc_end_round(struct weir_rccc_share *state)
 {
-	if (state->frames == 0)
-		return;
+	const double whole_frames = fmax(state->frames - state->trimmed_frames, 1);
 
-	const double frames = state->frames;
-
-	state->marked_fraction = (state->marked_fraction + state->marked_frames / frames) / 2;
+	state->marked_fraction = (state->marked_fraction + state->marked_frames / whole_frames) / 2;
 
 	const double excess = fmax(state->marked_fraction - TOLERATED_MARKS, 0);
 
 	if (excess > 0 || state->trimmed_frames > 0) {
-		state->share *= (1 - excess / 2) * (1 - state->trimmed_frames / frames);
+		state->share -= state->trimmed_frames / fmax(state->frames, 1);
+		state->share *= 1 - excess / 2;
 		state->gain = FIRST_GAIN;
 	} else {
 		state->share += state->marked_frames == 0 ? state->gain : FIRST_GAIN;
 		state->gain = fmin(2 * state->gain, 1);
 	}
-	state->share = fmin(fmax(state->share, LEAST_SHARE), 1);
+	state->share = fmin(fmax(state->share,
+				 fmax(LEAST_OF_FAIR_SHARE / state->oversubscription, LEAST_SHARE)),
+			    1);
 	state->frames = state->marked_frames = state->trimmed_frames = 0;
 }
 

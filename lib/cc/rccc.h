@@ -9,6 +9,7 @@
 #include <stdint.h>
 
 struct weir_rccc_share {
+	double oversubscription;
 	double share; /* of line rate, at which the receiver grants */
 	double marked_fraction; /* averaged over the rounds */
 	double gain; /* of the next round without congestion */

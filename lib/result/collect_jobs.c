@@ -188,9 +188,10 @@ static void put_traffic(struct weir_collector *c, json_t *job, const struct weir
 	const struct weir_traffic_counters *counters = &report->traffic.counters;
 	const struct weir_remote_traffic *remote = &report->traffic.remote;
 	/* Frames to and from a real NIC cannot be matched up, but each gap is at least one lost. */
-	const uint64_t lost_frames = missing(counters->tx_frames - remote->tx_frames,
-					     counters->rx_frames - remote->rx_frames) +
-				     remote->gaps;
+	const uint64_t lost_frames =
+		missing(counters->tx_frames - remote->tx_frames,
+			counters->rx_frames + counters->trimmed_rx_frames - remote->rx_frames) +
+		remote->gaps;
 	const uint64_t lost_cnps =
 		report->peer_flows == 0 ? missing(counters->cnp_tx_frames, counters->cnp_rx_frames)
 					: 0;

@@ -36,7 +36,7 @@ PROFILES_OF_LAB = {
              if path.stem != "long-cable"],
     "star-400g": ["tuning/incast-8"],
     "torus": ["direct/tornado"],
-    "trimming": ["trimming/overload"],
+    "trimming": ["trimming/overload", "transports/uet"],
     "vxlan": ["tenants/allreduce"],
     **{f"failures/{path.stem}": [f"failures/{path.stem}"]
        for path in sorted(LABS.glob("failures/*.cfg"))},

@@ -1,10 +1,13 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The keys of `transport` that are Ultra Ethernet's, and what cannot be combined with it. */
+#include <math.h>
 #include <sys/param.h>
 
 #include "reader/names.h"
 #include "reader/profile_reader.h"
+#include "spec/buffer_plan.h"
 #include "spec/peer.h"
+#include "spec/trim.h"
 
 /* An ACK's offsets are signed 16-bit numbers. */
 #define MAX_REORDER_FRAMES (1 << 14)
@@ -54,20 +57,66 @@ static bool a_switch_trims(const struct weir_lab *lab, unsigned int priority)
 	return lab->classes[priority].trim.enabled;
 }
 
+/* The most that a switch's hosts can send, over what its links to other switches can carry. */
+static double find_oversubscription(const struct weir_lab *lab)
+{
+	double ratio = 1;
+
+	for (const struct weir_node_spec *node = lab->nodes;
+	     node < lab->nodes + lab->node_count && node->kind == WEIR_NODE_SWITCH; node++) {
+		uint64_t host_bps = 0, uplink_bps = 0;
+
+		for (uint32_t port = node->first_port; port < node->first_port + node->port_count;
+		     port++) {
+			if (lab->ports[port].peer != WEIR_NO_PORT)
+				*(weir_port_faces_host(lab, port) ? &host_bps : &uplink_bps) +=
+					lab->ports[port].speed_bps;
+		}
+		if (uplink_bps > 0)
+			ratio = fmax(ratio, (double)host_bps / (double)uplink_bps);
+	}
+	return ratio;
+}
+
+/*
+ * A probe that is trimmed overtakes the full queue, and would make the requests in it seem lost. So
+ * they are given the time that two such queues take, going by the first rank's switch.
+ */
+static uint64_t trimming_queues_ps(const struct weir_lab *lab, const struct weir_job_spec *job)
+{
+	const struct weir_port_spec *port = weir_rank_port(lab, job->from.at[0]);
+
+	if (port->peer == WEIR_NO_PORT ||
+	    lab->nodes[lab->ports[port->peer].node].kind != WEIR_NODE_SWITCH)
+		return 0;
+	return 2 * weir_bytes_to_ps(weir_threshold_bytes(lab, port->peer, job->priority, 1),
+				    port->speed_bps);
+}
+
+static uint64_t least_overdue_ps(const struct weir_lab *lab, const struct weir_job_spec *job)
+{
+	const uint64_t rtt_ps = job->transport.base_rtt_ps;
+
+	if (lab->classes[job->priority].lossless)
+		return MAX(PATIENT_OVERDUE_RTTS * rtt_ps, LOSSLESS_OVERDUE_PS);
+	if (job->transport.uet.is_trimmed)
+		return MAX(PATIENT_OVERDUE_RTTS * rtt_ps, trimming_queues_ps(lab, job));
+	return MAX(OVERDUE_RTTS * rtt_ps, WEIR_US);
+}
+
 int weir_finish_uet(const struct weir_job_reader *reader)
 {
 	const struct weir_job_spec *job = reader->job;
 	struct weir_transport_spec *transport = &reader->job->transport;
-	const bool is_lossless = reader->lab->classes[job->priority].lossless;
 	const uint64_t bdp_bytes = weir_ps_to_bytes(
 		transport->base_rtt_ps, weir_rank_port(reader->lab, job->from.at[0])->speed_bps);
 
 	transport->uet.is_trimmed = a_switch_trims(reader->lab, job->priority);
-	transport->uet.least_overdue_ps =
-		MAX(transport->base_rtt_ps * (is_lossless || transport->uet.is_trimmed
-						      ? PATIENT_OVERDUE_RTTS
-						      : OVERDUE_RTTS),
-		    is_lossless ? LOSSLESS_OVERDUE_PS : WEIR_US);
+	transport->uet.least_overdue_ps = least_overdue_ps(reader->lab, job);
+	/* Beside NSCC, the sender's window sees to the fabric. */
+	if (transport->cc.feedback.grants_credits && transport->cc.feedback.oversubscription == 0 &&
+	    !transport->cc.feedback.needs_rtt)
+		transport->cc.feedback.oversubscription = find_oversubscription(reader->lab);
 	/* A window is 1.5 round trips' worth. What waits for an ACK must fit in the spare half. */
 	if (weir_transport_given(reader, "ack_every") == NULL)
 		transport->ack_every = (uint32_t)MAX(

@@ -12,6 +12,7 @@
  */
 #define LEAST_GRANT_UNITS 4
 #define PACER_LOAD 0.99
+#define ROUNDS_TO_RECOVER 16
 
 /* How far a 24-bit total on the wire is ahead of our own count. 0 if it is behind. */
 static uint32_t units_ahead(uint32_t total, uint64_t own)
@@ -128,6 +129,19 @@ static struct weir_target *next_in_turn(const struct weir_credit_pacer *pacer)
 	return TAILQ_FIRST(&pacer->hungry) ?: TAILQ_FIRST(&pacer->idle);
 }
 
+/* Catches up with the rounds of an oversubscribed fabric. After so many idle ones, none matters. */
+static void end_rounds(struct weir_credit_pacer *pacer, uint64_t now_ps)
+{
+	if (pacer->round_ps == 0 || now_ps < pacer->round_end_ps)
+		return;
+
+	const uint64_t rounds = (now_ps - pacer->round_end_ps) / pacer->round_ps + 1;
+
+	for (uint64_t i = 0; i < RTE_MIN(rounds, (uint64_t)ROUNDS_TO_RECOVER); i++)
+		weir_rccc_end_round(&pacer->share);
+	pacer->round_end_ps += rounds * pacer->round_ps;
+}
+
 static void run_pacer(struct weir_host_timer *timer, uint64_t now_ps)
 {
 	struct weir_uet_endpoint *endpoint =
@@ -135,6 +149,7 @@ static void run_pacer(struct weir_host_timer *timer, uint64_t now_ps)
 	struct weir_credit_pacer *pacer = &endpoint->pacer;
 	struct weir_host *host = endpoint->end.host;
 
+	end_rounds(pacer, now_ps);
 	pacer->free_ps = RTE_MAX(pacer->free_ps,
 				 weir_time_before(now_ps, host->port.attachment.catch_up_ps));
 	while (pacer->free_ps <= now_ps && next_in_turn(pacer) != NULL)
@@ -172,23 +187,23 @@ static void note_demand(struct weir_target *target, uint32_t total, uint64_t now
 }
 
 void weir_credit_note_request(struct weir_target *target, const struct weir_packet *packet,
-			      bool was_trimmed, uint64_t now_ps)
+			      enum weir_trim_place place, uint64_t now_ps)
 {
 	const struct weir_transport_spec *spec = target->pdc.spec;
 	struct weir_credit_pacer *pacer = &target->pdc.endpoint->pacer;
 
 	note_demand(target, WEIR_GET(packet->data + packet->headers.payload_at, pds, payload),
 		    now_ps);
-	if (!spec->cc.feedback.marks_slow_credits)
+	if (spec->cc.feedback.oversubscription <= 1)
 		return;
-	/* Where the last hop's trims look like any other, a trim counts only as a mark. */
-	pacer->share.frames++;
-	pacer->share.trimmed_frames += was_trimmed && target->last_hop_dscp >= 0;
-	pacer->share.marked_frames += weir_packet_is_marked(packet);
-	if (now_ps >= pacer->round_end_ps) {
-		weir_rccc_end_round(&pacer->share);
-		pacer->round_end_ps = now_ps + spec->base_rtt_ps * 3 / 2;
-	}
+	pacer->share.oversubscription = spec->cc.feedback.oversubscription;
+	pacer->round_ps = spec->base_rtt_ps * 3 / 2 + 1;
+	end_rounds(pacer, now_ps);
+	/* A trim that may have been at the last hop counts only as a mark. */
+	pacer->share.frames += place != WEIR_TRIMMED_AT_LAST_HOP;
+	pacer->share.trimmed_frames += place == WEIR_TRIMMED_IN_FABRIC;
+	pacer->share.marked_frames += place == WEIR_TRIMMED_SOMEWHERE ||
+				      (place == WEIR_NOT_TRIMMED && weir_packet_is_marked(packet));
 }
 
 /* The answer repeats the total, in case a credit was lost. */

@@ -132,9 +132,12 @@ static bool receive(struct weir_flow_end *end, const struct weir_packet *packet,
 	const bool is_trimmed = WEIR_GET(pds - WEIR_UDP_BYTES, udp, length) !=
 				WEIR_UDP_BYTES + headers->payload_bytes;
 	const unsigned int type = headers->payload_bytes > 0 ? weir_pds_type(pds) : 0;
+	const bool is_probe = type == WEIR_PDS_CONTROL &&
+			      headers->payload_bytes >= WEIR_PDS_LONG_BYTES &&
+			      weir_pds_next_header(pds) == WEIR_PDS_PROBE;
 	const bool is_request = weir_pds_is_request(type);
 
-	if (unlikely(weir_pds_bytes(type) == 0 || (is_trimmed && !is_request) ||
+	if (unlikely(weir_pds_bytes(type) == 0 || (is_trimmed && !is_request && !is_probe) ||
 		     headers->payload_bytes <
 			     weir_pds_bytes(type) + (is_trimmed ? 0 : WEIR_UET_CRC_BYTES))) {
 		weir_port_count_drop(&end->host->port,

@@ -46,7 +46,7 @@ struct weir_sent_request {
 	uint16_t wire_bytes;
 	uint16_t entropy;
 	uint8_t state; /* an enum weir_request_state */
-	bool is_retransmission;
+	uint8_t retransmissions; /* it stops at 2 */
 	uint8_t silent_losses; /* each doubles the time before it is overdue */
 };
 
@@ -77,7 +77,7 @@ struct weir_initiator {
 		uint64_t timeout_ps; /* WEIR_NEVER while it awaits no answer */
 		uint64_t
 			proof_ps; /* the latest time at which something was sent that has arrived */
-		uint64_t least_rtt_ps, longest_rtt_ps;
+		uint64_t longest_rtt_ps; /* of late */
 		uint64_t next_probe_ps; /* the earliest time for another */
 		uint64_t probed_ps; /* when the probe with `probe_id` was first sent; 0 once
 				       answered */
@@ -118,6 +118,13 @@ struct weir_answer {
 	uint8_t kind;
 	uint8_t flags : 7; /* of the PDS header */
 	bool has_sack : 1;
+};
+
+enum weir_trim_place {
+	WEIR_NOT_TRIMMED,
+	WEIR_TRIMMED_SOMEWHERE, /* the last hop gives what it trims no DSCP of its own */
+	WEIR_TRIMMED_IN_FABRIC,
+	WEIR_TRIMMED_AT_LAST_HOP,
 };
 
 TAILQ_HEAD(weir_target_list, weir_target);
@@ -165,6 +172,7 @@ struct weir_uet_endpoint {
 		struct weir_target_list hungry; /* those that have asked for more than they got */
 		struct weir_target_list idle; /* those that get credit ahead, in spare time */
 		uint64_t free_ps;
+		uint64_t round_ps; /* 0 unless marks slow its credits */
 		uint64_t round_end_ps;
 		struct weir_rccc_share share;
 	} pacer;
@@ -319,8 +327,8 @@ uint32_t weir_credit_ask(struct weir_initiator *initiator);
 /* For any answer. `total` is the grant that it brings, if `has_total`. */
 void weir_credit_take(struct weir_initiator *initiator, bool has_total, uint32_t total);
 void weir_credit_pacer_init(struct weir_credit_pacer *pacer);
-/* Takes the total that a request asks for. `was_trimmed` is false for a trim at the last hop. */
+/* Takes the total that a request asks for. */
 void weir_credit_note_request(struct weir_target *target, const struct weir_packet *packet,
-			      bool was_trimmed, uint64_t now_ps);
+			      enum weir_trim_place place, uint64_t now_ps);
 void weir_credit_take_request(struct weir_target *target, uint32_t total, uint64_t now_ps);
 void weir_credit_stop(struct weir_target *target);

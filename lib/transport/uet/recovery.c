@@ -97,7 +97,7 @@ static void lose_silently(struct weir_initiator *initiator, uint64_t seq, uint64
 	if (recovery->recover_seq == 0)
 		recovery->noticed_ps = now_ps;
 	recovery->recover_seq = RTE_MAX(recovery->recover_seq, seq + 1);
-	request->silent_losses += request->silent_losses < MAX_DOUBLINGS;
+	request->silent_losses += request->silent_losses < 2 * MAX_DOUBLINGS;
 	weir_entropy_learn(&initiator->entropy, request->entropy, WEIR_PATH_LOST, now_ps);
 	lose(initiator, seq, (struct weir_cc_loss){.now_ps = now_ps});
 }
@@ -132,6 +132,8 @@ static void time_out(struct weir_initiator *initiator, uint64_t now_ps)
 static uint64_t find_losses(struct weir_initiator *initiator, uint64_t now_ps)
 {
 	const uint64_t wait_ps = overdue_ps(initiator);
+	/* Probes that are trimmed cannot open a PDC, so they may never bring proof. */
+	const bool needs_proof = initiator->pdc.is_open || !initiator->pdc.spec->uet.is_trimmed;
 	uint64_t next_ps = WEIR_NEVER;
 
 	initiator->recovery.awaits_proof = false;
@@ -147,7 +149,7 @@ static uint64_t find_losses(struct weir_initiator *initiator, uint64_t now_ps)
 
 		if (due_ps > now_ps)
 			next_ps = RTE_MIN(next_ps, due_ps);
-		else if (request->sent_ps < initiator->recovery.proof_ps)
+		else if (request->sent_ps < initiator->recovery.proof_ps || !needs_proof)
 			lose_silently(initiator, seq, now_ps);
 		else
 			initiator->recovery.awaits_proof = true;
@@ -168,9 +170,9 @@ static uint64_t prod_target(struct weir_initiator *initiator, uint64_t now_ps)
 		weir_sender_wake(initiator->pdc.end.host, &initiator->credit.requests, now_ps,
 				 now_ps);
 	recovery->next_probe_ps =
-		now_ps + RTE_MIN(doubled_ps(overdue_ps(initiator), recovery->probes),
+		now_ps + RTE_MIN(doubled_ps(overdue_ps(initiator), recovery->probes / 2),
 				 initiator->pdc.spec->timeout_ps / 2);
-	recovery->probes += recovery->probes < MAX_DOUBLINGS;
+	recovery->probes += recovery->probes < 2 * MAX_DOUBLINGS;
 	return recovery->next_probe_ps;
 }
 
@@ -197,8 +199,8 @@ static void expire(struct weir_host_timer *timer, uint64_t now_ps)
 
 void weir_recovery_init(struct weir_initiator *initiator)
 {
-	initiator->recovery = (struct weir_recovery){
-		.timer.expire = expire, .timeout_ps = WEIR_NEVER, .least_rtt_ps = WEIR_NEVER};
+	initiator->recovery =
+		(struct weir_recovery){.timer.expire = expire, .timeout_ps = WEIR_NEVER};
 }
 
 static inline uint16_t entropy_of(const struct weir_packet *packet)
@@ -206,36 +208,27 @@ static inline uint16_t entropy_of(const struct weir_packet *packet)
 	return WEIR_GET(packet->data + packet->headers.l4_at, udp, src_port);
 }
 
-/*
- * The round trip of the request that a packet answers, which must have been sent. 0 if that is
- * acknowledged already, or if the answer may be to an earlier transmission of it.
- */
-static inline uint64_t sample_rtt(struct weir_initiator *initiator, uint64_t seq,
+/* Whether a packet answers the latest transmission of a request, as far as that can be told. */
+static inline bool answers_latest(const struct weir_sent_request *request,
+				  const struct weir_packet *packet)
+{
+	const uint8_t *pds = packet->data + packet->headers.payload_at;
+
+	return request->retransmissions == 0 ||
+	       ((weir_pds_flags(pds) & WEIR_PDS_RETRANSMITTED) != 0 &&
+		entropy_of(packet) == request->entropy);
+}
+
+/* The round trip of that transmission. 0 after several, which the echoed flag cannot tell apart. */
+static inline uint64_t sample_rtt(struct weir_recovery *recovery,
+				  const struct weir_sent_request *request,
 				  const struct weir_packet *packet, uint64_t service_ps)
 {
-	const struct weir_sent_request *request = weir_request_at(initiator, seq);
-	struct weir_recovery *recovery = &initiator->recovery;
-	const uint8_t *pds = packet->data + packet->headers.payload_at;
 	const uint64_t rtt_ps = weir_time_before(packet->arrival_ps, request->sent_ps);
 
-	if (seq < initiator->acked_seq || request->state == WEIR_REQUEST_ACKED)
-		return 0;
-	if (unlikely(request->is_retransmission) &&
-	    ((weir_pds_flags(pds) & WEIR_PDS_RETRANSMITTED) == 0 ||
-	     entropy_of(packet) != request->entropy ||
-	     (recovery->least_rtt_ps != WEIR_NEVER && rtt_ps < recovery->least_rtt_ps / 2))) {
-		/* It was late, and not lost. So the next is given longer. */
-		if (request->silent_losses > 0)
-			recovery->longest_rtt_ps =
-				RTE_MAX(recovery->longest_rtt_ps,
-					RTE_MIN(overdue_ps(initiator),
-						initiator->pdc.spec->timeout_ps / 4));
-		return 0;
-	}
-	recovery->least_rtt_ps = RTE_MIN(recovery->least_rtt_ps, rtt_ps);
 	recovery->longest_rtt_ps = RTE_MAX(
 		rtt_ps, recovery->longest_rtt_ps - (recovery->longest_rtt_ps >> RTT_DECAY_BITS));
-	return rtt_ps > service_ps ? rtt_ps - service_ps : 1;
+	return request->retransmissions <= 1 ? weir_time_before(rtt_ps, service_ps) : 0;
 }
 
 static inline void acknowledge(struct weir_initiator *initiator, uint64_t seq,
@@ -312,6 +305,8 @@ static inline void take_proof(struct weir_initiator *initiator, uint64_t sent_ps
 	struct weir_recovery *recovery = &initiator->recovery;
 
 	recovery->proof_ps = RTE_MAX(recovery->proof_ps, sent_ps);
+	recovery->probes = 0;
+	recovery->next_probe_ps = 0;
 	if (unlikely(recovery->awaits_proof))
 		look_again_by(initiator, now_ps + (is_urgent ? 0 : overdue_ps(initiator) / SCANS));
 }
@@ -332,6 +327,28 @@ static inline uint64_t read_cc_state(struct weir_initiator *initiator, const uin
 	*sack_seq += (uint64_t)(int16_t)WEIR_GET(more, ack_cc, sack_offset);
 	*bitmap = weir_get64(WEIR_FIELD(more, ack_cc, bitmap));
 	return has_credit ? 0 : (uint64_t)(state >> 16) * WEIR_UET_SERVICE_TIME_UNIT_NS * WEIR_NS;
+}
+
+/* Learns what it can from the time that the request which an ACK answers has taken. */
+static inline void time_request(struct weir_initiator *initiator,
+				const struct weir_sent_request *request,
+				const struct weir_packet *packet, uint64_t service_ps,
+				struct weir_cc_ack *ack)
+{
+	struct weir_recovery *recovery = &initiator->recovery;
+
+	if (request->state == WEIR_REQUEST_ACKED)
+		return;
+	if (likely(answers_latest(request, packet))) {
+		ack->rtt_ps = sample_rtt(recovery, request, packet, service_ps);
+		ack->is_for_short_frame = request->wire_bytes < initiator->pdc.full_wire_bytes;
+		take_proof(initiator, request->sent_ps, false, ack->now_ps);
+	} else if (request->silent_losses > 0) {
+		/* It was late, and not lost. It took at least this long. */
+		recovery->longest_rtt_ps = RTE_MAX(
+			recovery->longest_rtt_ps,
+			RTE_MIN(overdue_ps(initiator), initiator->pdc.spec->timeout_ps / 4));
+	}
 }
 
 void weir_initiator_take_ack(struct weir_initiator *initiator, const struct weir_packet *packet,
@@ -357,12 +374,9 @@ void weir_initiator_take_ack(struct weir_initiator *initiator, const struct weir
 	const uint64_t service_ps = read_cc_state(initiator, pds, &sack_seq, &bitmap);
 
 	if (likely(!is_for_probe)) {
-		const struct weir_sent_request *request = weir_request_at(initiator, seq);
-
-		ack.rtt_ps = sample_rtt(initiator, seq, packet, service_ps);
-		ack.is_for_short_frame = request->wire_bytes < initiator->pdc.full_wire_bytes;
-		if (ack.rtt_ps != 0)
-			take_proof(initiator, request->sent_ps, false, now_ps);
+		if (seq >= initiator->acked_seq)
+			time_request(initiator, weir_request_at(initiator, seq), packet, service_ps,
+				     &ack);
 		weir_entropy_learn(&initiator->entropy, entropy_of(packet),
 				   is_marked ? WEIR_PATH_MARKED : WEIR_PATH_CLEAR, now_ps);
 	} else if (WEIR_GET(pds, pds, probe_id) == initiator->recovery.probe_id) {
@@ -418,6 +432,7 @@ void weir_initiator_take_nack(struct weir_initiator *initiator, const struct wei
 {
 	const uint8_t *pds = packet->data + packet->headers.payload_at;
 	const uint64_t seq = weir_pdc_seq_of(WEIR_GET(pds, pds, psn), initiator->acked_seq);
+	const struct weir_sent_request *request = weir_request_at(initiator, seq);
 	const uint8_t code = WEIR_GET(pds, pds, nack_code);
 	const bool is_trim = code == WEIR_NACK_TRIMMED || code == WEIR_NACK_TRIMMED_AT_LAST_HOP;
 
@@ -430,13 +445,12 @@ void weir_initiator_take_nack(struct weir_initiator *initiator, const struct wei
 	}
 	/* No CRC has covered a trimmed request's PSN, so it may be any. */
 	if (seq < initiator->acked_seq || seq >= initiator->next_seq ||
-	    weir_request_at(initiator, seq)->state != WEIR_REQUEST_IN_FLIGHT)
+	    request->state != WEIR_REQUEST_IN_FLIGHT || !answers_latest(request, packet))
 		return;
-
-	const uint64_t rtt_ps = sample_rtt(initiator, seq, packet, 0);
-
-	if (rtt_ps != 0 && is_trim)
-		take_trim(initiator, seq, pds, rtt_ps, now_ps);
-	else if (rtt_ps != 0)
+	take_proof(initiator, request->sent_ps, false, now_ps);
+	if (is_trim)
+		take_trim(initiator, seq, pds, sample_rtt(&initiator->recovery, request, packet, 0),
+			  now_ps);
+	else
 		take_gap(initiator, seq, pds, now_ps);
 }

@@ -127,7 +127,7 @@ static inline unsigned int note_sent(struct weir_initiator *initiator, struct re
 		(uint16_t)(pdc->full_wire_bytes - pdc->spec->pmtu_bytes + request.payload_bytes);
 	sent->entropy = weir_entropy_next(&initiator->entropy);
 	sent->state = WEIR_REQUEST_IN_FLIGHT;
-	sent->is_retransmission = is_retransmission;
+	sent->retransmissions = is_retransmission ? 1 + (sent->retransmissions > 0) : 0;
 	initiator->flight_bytes += sent->wire_bytes;
 	initiator->flight_frames++;
 	if (weir_pdc_has_credits(pdc))

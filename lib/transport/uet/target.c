@@ -75,6 +75,18 @@ static inline void acknowledge(struct weir_target *target, uint64_t now_ps)
 	target->unacked_frames = 0;
 }
 
+/*
+ * Shows the requests that no ACK has shown yet, in an answer to the packet that has just arrived.
+ * An answer to one of them would be late, and would make the round trip seem longer than it is.
+ */
+static void show_unacked(struct weir_target *target, struct weir_answer answer, uint64_t now_ps)
+{
+	answer.has_sack = target->latest.has_sack;
+	answer.sack_psn = target->latest.sack_psn;
+	target->latest = answer;
+	acknowledge(target, now_ps);
+}
+
 /* Makes a request the one that the next ACK answers, and has that ACK's bitmap show it. */
 static __rte_noinline void note_among_early(struct weir_target *target, uint64_t seq,
 					    struct weir_answer answer, uint64_t now_ps)
@@ -87,7 +99,7 @@ static __rte_noinline void note_among_early(struct weir_target *target, uint64_t
 		high_seq = RTE_MAX(seq, weir_pdc_seq_of(target->latest.sack_psn, seq));
 	}
 	if (high_seq >= low_seq + WEIR_UET_SACK_BITS) {
-		acknowledge(target, now_ps);
+		show_unacked(target, answer, now_ps);
 		low_seq = high_seq = seq;
 	}
 	target->latest = answer;
@@ -188,7 +200,7 @@ void weir_target_take_request(struct weir_target *target, const struct weir_pack
 	data.headers.payload_bytes = (uint16_t)payload_bytes;
 	weir_traffic_count_data(pdc->traffic, &data, &target->newest_stamp_ps, now_ps);
 	if (weir_pdc_has_credits(pdc))
-		weir_credit_note_request(target, packet, false, now_ps);
+		weir_credit_note_request(target, packet, WEIR_NOT_TRIMMED, now_ps);
 	if (seq != target->expected_seq && turn_away(target, seq, packet, now_ps))
 		return;
 
@@ -218,8 +230,17 @@ void weir_target_take_trimmed(struct weir_target *target, const struct weir_pack
 	const uint64_t seq = weir_pdc_seq_of(WEIR_GET(pds, pds, psn), target->expected_seq);
 
 	pdc->traffic->counters.trimmed_rx_frames++;
+	if (weir_pds_type(pds) == WEIR_PDS_CONTROL) {
+		if (pdc->is_open)
+			weir_target_take_probe(target, packet, now_ps);
+		return;
+	}
 	if (weir_pdc_has_credits(pdc) && weir_pds_type(pds) == weir_pdc_request_type(pdc))
-		weir_credit_note_request(target, packet, !was_at_last_hop, now_ps);
+		weir_credit_note_request(target, packet,
+					 was_at_last_hop	      ? WEIR_TRIMMED_AT_LAST_HOP
+					 : target->last_hop_dscp >= 0 ? WEIR_TRIMMED_IN_FABRIC
+								      : WEIR_TRIMMED_SOMEWHERE,
+					 now_ps);
 	if (pdc->is_open && has_arrived(target, seq)) {
 		note_for_ack(target, seq, packet, now_ps);
 		acknowledge(target, now_ps);
@@ -237,11 +258,12 @@ void weir_target_take_probe(struct weir_target *target, const struct weir_packet
 	const uint8_t *pds = packet->data + packet->headers.payload_at;
 	struct weir_answer answer = answer_to(packet, WEIR_ANSWER_PROBE);
 
-	/* The answer proves the loss of what no ACK has shown, so nothing may be left unshown. */
-	if (target->unacked_frames > 0)
-		acknowledge(target, now_ps);
 	answer.psn = WEIR_GET(pds, pds, probe_id);
 	answer.flags = WEIR_PDS_ANSWERS_PROBE;
+	/* The answer proves the loss of what no ACK has shown, so nothing may be left unshown. */
+	if (target->latest.has_sack)
+		show_unacked(target, answer, now_ps);
+	target->unacked_frames = 0;
 	answer.has_sack = true;
 	answer.sack_psn = WEIR_GET(pds, pds, payload) + WEIR_UET_SACK_BITS - 1;
 	queue_answer(target, answer, now_ps);

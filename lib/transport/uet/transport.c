@@ -260,9 +260,8 @@ static int16_t find_last_hop_dscp(const struct weir_host *host, unsigned int pri
 		return -1;
 
 	const struct weir_trim_spec *trim = &weir_port_classes(host->lab, peer)[priority].trim;
-	const struct weir_trim_spec *usual = &host->lab->classes[priority].trim;
 
-	return trim->enabled && (!usual->enabled || trim->dscp != usual->dscp) ? trim->dscp : -1;
+	return (int16_t)(trim->last_hop_dscp != trim->dscp ? trim->last_hop_dscp : -1);
 }
 
 static struct weir_flow_end *open_target(const struct weir_connection *connection)

@@ -1,2 +1,2 @@
 # SPDX-License-Identifier: BSD-3-Clause
-unit_tests = ['formats', 'icrc', 'lldp', 'mad', 'parse']
+unit_tests = ['formats', 'icrc', 'lldp', 'mad', 'parse', 'uet']
