@@ -18,6 +18,7 @@
 /* By default there are about this many rounds, and each has at least so many trials. */
 #define USUAL_ROUNDS 25
 #define LEAST_ROUND 4
+#define MAX_ROUND 128
 
 static struct {
 	struct weir_tune_keys keys;
@@ -48,6 +49,11 @@ static int parse_combine(const struct weir_argument *argument, struct weir_error
 static int parse_trials(const struct weir_argument *argument, struct weir_error *err)
 {
 	return weir_option_whole_number(argument, 1, WEIR_TUNE_MAX_TRIALS, err);
+}
+
+static int parse_round(const struct weir_argument *argument, struct weir_error *err)
+{
+	return weir_option_whole_number(argument, 1, MAX_ROUND, err);
 }
 
 static int parse_seeds(const struct weir_argument *argument, struct weir_error *err)
@@ -214,7 +220,7 @@ static const struct weir_option option_table[] = {
 		    "of several profiles, take the worst (default) or mean"),
 	WEIR_OPTION("trials", "N", parse_trials, given.trials,
 		    "try N settings (default: 20 for each key)"),
-	WEIR_OPTION("round", "N", parse_trials, given.round,
+	WEIR_OPTION("round", "N", parse_round, given.round,
 		    "choose N trials at a time (default: 4 or more)"),
 	WEIR_OPTION("confirm", "N", parse_seeds, given.fresh_seeds,
 		    "run the winner on N fresh seeds (default 3)"),

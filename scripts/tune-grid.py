@@ -9,6 +9,7 @@ import argparse
 import json
 import os
 import pathlib
+import statistics
 import subprocess
 import sys
 import time
@@ -68,6 +69,17 @@ def tune(seed: int) -> dict[str, Any]:
                 "--seed", seed)
 
 
+def on_fresh_seeds(overrides: list[str]) -> str:
+    """What tune's confirmation would say of a point."""
+    sets = [f"--set={override}" for override in overrides]
+    seeds = [[weir("sim", LAB, profile, *sets, "--seed", seed) for profile in PROFILES]
+             for seed in (2, 3, 4)]
+    if any(run["verdict"] != "pass" for runs in seeds for run in runs):
+        return "not confirmed"
+    lowest = [min(run["jobs"]["incast"]["goodput_bps"] for run in runs) for runs in seeds]
+    return f"and {statistics.mean(lowest) / 1e9:.1f} on fresh seeds"
+
+
 def clocks() -> tuple[float, float]:
     times = os.times()
     return time.monotonic(), times.children_user + times.children_system
@@ -95,8 +107,9 @@ def main() -> int:
     feasible = grid()
     print(f"grid: {LEVELS ** len(KEYS)} points in {spent_since(start)}; {len(feasible)} feasible")
     for values in sorted(feasible, key=feasible.__getitem__, reverse=True)[:1]:
-        print(f"  {feasible[values] / 1e9:.1f} Gb/s: "
-              + " ".join(f"{path}={value}" for path, value in zip(KEYS, values)))
+        overrides = [f"{path}={value}" for path, value in zip(KEYS, values)]
+        print(f"  {feasible[values] / 1e9:.1f} Gb/s, {on_fresh_seeds(overrides)}: "
+              + " ".join(overrides))
     return int(found[0] == 0 or found[0] < max(feasible.values(), default=0))
 
 

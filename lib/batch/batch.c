@@ -266,6 +266,11 @@ static bool finish_followers_run(struct weir_batch *batch)
 	return message != NULL;
 }
 
+void weir_batch_keep_alive(struct weir_batch *batch)
+{
+	finish_followers_run(batch);
+}
+
 /* Returns false if nothing is running, and nothing may start. */
 static bool advance(struct weir_batch *batch)
 {

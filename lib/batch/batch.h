@@ -49,6 +49,8 @@ void weir_batch_run_all(struct weir_batch *batch);
  * when their replies are asked for. A run that a signal cut short has the status 0.
  */
 json_t *weir_batch_next(struct weir_batch *batch);
+/* For a leader that is busy between tasks: shows the other MPI processes that it lives. */
+void weir_batch_keep_alive(struct weir_batch *batch);
 /* Whether this or another process has had a signal. */
 bool weir_batch_is_stopping(const struct weir_batch *batch);
 

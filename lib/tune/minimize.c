@@ -3,12 +3,23 @@
 
 #include <math.h>
 
+/* NOLINTNEXTLINE(readability-non-const-parameter): the type is NLopt's. */
+static double call(unsigned int dimensions, const double *x, double *gradient, void *context)
+{
+	const struct weir_minimization *problem = context;
+
+	(void)dimensions;
+	(void)gradient;
+	return problem->function(x, problem->context);
+}
+
 double weir_minimize(const struct weir_minimization *problem, double *x)
 {
 	nlopt_opt optimizer = nlopt_create(problem->algorithm, problem->dimensions);
+	struct weir_minimization context = *problem;
 	double lowest = HUGE_VAL;
 
-	nlopt_set_min_objective(optimizer, problem->function, problem->context);
+	nlopt_set_min_objective(optimizer, call, &context);
 	nlopt_set_lower_bounds(optimizer, problem->least);
 	nlopt_set_upper_bounds(optimizer, problem->most);
 	nlopt_set_initial_step1(optimizer, problem->first_step);

@@ -6,7 +6,7 @@
 
 struct weir_minimization {
 	nlopt_algorithm algorithm;
-	nlopt_func function;
+	double (*function)(const double *x, void *context);
 	void *context;
 	unsigned int dimensions;
 	const double *least, *most;

@@ -147,19 +147,18 @@ static void build(const struct fitting *fitting, const double *parameters)
 }
 
 /* Less the logarithm of how probable the parameters are, given the samples. */
-static double misfit(unsigned int count, const double *parameters, double *gradient, void *context)
+static double misfit(const double *parameters, void *context)
 {
 	const struct fitting *fitting = context;
 	const struct weir_model *model = fitting->model;
 
-	(void)gradient;
 	build(fitting, parameters);
 
 	double sum = model->count * log(model->variance) / 2;
 
 	for (unsigned int i = 0; i < model->count; i++)
 		sum += log(row_of(model, i)[i]);
-	for (unsigned int i = 0; i < count; i++) {
+	for (unsigned int i = 0; i <= model->keys->count; i++) {
 		const struct prior *prior = prior_of(model, i);
 
 		sum += pow((parameters[i] - log(prior->usual)) / prior->spread, 2) / 2;

@@ -179,7 +179,7 @@ static void write_figures(const json_t *tuning, const json_t *best, FILE *out)
 		json_array_size(repeats), json_array_size(repeats) == 1 ? "" : "s",
 		weir_result_format(path, json_object_get(best, "confirmed_objective"), text));
 	if (finalists > 1)
-		fprintf(out, "; %zu better trial%s did not", finalists - 1,
+		fprintf(out, "; %zu earlier finalist%s did not", finalists - 1,
 			finalists == 2 ? "" : "s");
 	fputc('\n', out);
 }

@@ -102,6 +102,26 @@ static json_t *describe_best(const struct weir_tuning *tuning, json_t *notes)
 	return best;
 }
 
+/* Whether the best trial would load with a value beyond one end of a key's range. */
+static bool can_widen(const struct weir_tuning *tuning, unsigned int k, bool is_low)
+{
+	struct weir_tune_plan plan = *tuning->plan;
+	struct weir_tune_keys keys = *plan.keys;
+	struct weir_tune_point point = tuning->best->point;
+	struct weir_tune_key *key = &keys.at[k];
+	struct weir_error unused;
+
+	if (is_low && key->low <= 0)
+		return false;
+	if (is_low)
+		key->low = key->is_whole ? floor(key->low / 2) : key->low / 2;
+	else
+		key->high += key->high - key->low;
+	point.at[k] = is_low ? 0 : 1;
+	plan.keys = &keys;
+	return weir_tune_point_check(&plan, &point, &unused) == 0;
+}
+
 static void note_range_ends(const struct weir_tuning *tuning, json_t *notes)
 {
 	for (unsigned int k = 0; k < tuning->plan->keys->count; k++) {
@@ -111,7 +131,7 @@ static void note_range_ends(const struct weir_tuning *tuning, json_t *notes)
 			fmax(tuning->importance.of_gain[k], tuning->importance.of_excess[k]);
 
 		if (key->choices == NULL && fabs(position - 0.5) > 0.4999 &&
-		    importance >= NOTABLE_IMPORTANCE)
+		    importance >= NOTABLE_IMPORTANCE && can_widen(tuning, k, position < 0.5))
 			weir_tune_note(
 				notes,
 				"%s is at the %s end of its range; a wider one may do better",

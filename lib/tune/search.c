@@ -213,13 +213,10 @@ static double promise_of(const struct weir_search *search, const struct weir_tun
 							: weir_search_promise(search, point);
 }
 
-static double lack_of_promise(unsigned int count, const double *positions, double *gradient,
-			      void *context)
+static double lack_of_promise(const double *positions, void *context)
 {
 	const struct weir_tune_point point = snap(context, positions);
 
-	(void)count;
-	(void)gradient;
 	return -promise_of(context, &point);
 }
 

@@ -8,9 +8,15 @@
 #include "tune/device.h"
 #include "tune/note.h"
 
-/* The range of `dynamic_th`, the logarithm of alpha. */
+/* What SONiC's YANG models allow. `dynamic_th` is an exponent, whose power of two is alpha. */
 #define LEAST_EXPONENT (-8)
 #define MOST_EXPONENT 7
+#define LEAST_WATCHDOG_MS 100
+#define MOST_DETECTION_MS 5000
+#define MOST_RESTORATION_MS 60000
+#define MOST_POLL_MS 3000
+/* So that a profile's name has at most 32 characters. */
+#define CLASS_NAME_CHARACTERS 23
 
 enum feature {
 	ECN,
@@ -109,7 +115,8 @@ static json_t *wred_profile(struct export *export, const struct weir_ecn_spec *e
 		put_number(entry, fields[i][1], (double)ecn->kmin_bytes);
 		put_number(entry, fields[i][2], (double)ecn->kmax_bytes);
 		if (i == 0)
-			put_rounded(export, entry, fields[i][3], 100 * ecn->pmax, 0, 100);
+			put_rounded(export, entry, fields[i][3], 100 * ecn->pmax, ecn->pmax > 0,
+				    100);
 		else
 			json_object_set(entry, fields[i][3], json_object_get(entry, fields[0][3]));
 	}
@@ -160,7 +167,8 @@ static json_t *member_of(json_t *object, const char *key)
 static json_t *add_profile(struct export *export, const char *table, const char *class,
 			   json_t *profile)
 {
-	g_autofree char *capitals = g_ascii_strup(class, -1);
+	g_autofree char *capitals =
+		g_ascii_strup(class, (gssize)strnlen(class, CLASS_NAME_CHARACTERS));
 	json_t *profiles = member_of(export->db, table);
 	json_auto_t *owned = profile;
 
@@ -203,9 +211,10 @@ static void add_class(struct export *export, uint32_t port, unsigned int priorit
 				 buffer_profile(export, port, priority)));
 }
 
-static void put_milliseconds(struct export *export, json_t *entry, const char *field, uint64_t ps)
+static void put_milliseconds(struct export *export, json_t *entry, const char *field, uint64_t ps,
+			     double most)
 {
-	put_rounded(export, entry, field, (double)ps / (double)WEIR_MS, 1, 60000);
+	put_rounded(export, entry, field, (double)ps / (double)WEIR_MS, LEAST_WATCHDOG_MS, most);
 }
 
 static void add_watchdog(struct export *export, uint32_t port)
@@ -218,9 +227,11 @@ static void add_watchdog(struct export *export, uint32_t port)
 	json_t *entry = member_of(table, export->lab->ports[port].name);
 
 	weir_put(entry, "action", json_string(actions[watchdog->action]));
-	put_milliseconds(export, entry, "detection_time", watchdog->detect_ps);
-	put_milliseconds(export, entry, "restoration_time", watchdog->restore_ps);
-	put_milliseconds(export, member_of(table, "GLOBAL"), "POLL_INTERVAL", watchdog->poll_ps);
+	put_milliseconds(export, entry, "detection_time", watchdog->detect_ps, MOST_DETECTION_MS);
+	put_milliseconds(export, entry, "restoration_time", watchdog->restore_ps,
+			 MOST_RESTORATION_MS);
+	put_milliseconds(export, member_of(table, "GLOBAL"), "POLL_INTERVAL", watchdog->poll_ps,
+			 MOST_POLL_MS);
 }
 
 /* The switch that a key names, or else the first that is a real one, or else the first. */

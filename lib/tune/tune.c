@@ -173,6 +173,7 @@ static bool accepts(void *context, const struct weir_tune_point *point)
 	struct weir_tuning *tuning = context;
 	struct weir_error err;
 
+	weir_batch_keep_alive(tuning->batch);
 	/* After a signal nothing will run, and a large lab is slow to load. */
 	if (weir_batch_is_stopping(tuning->batch) ||
 	    weir_tune_point_check(tuning->plan, point, &err) == 0)

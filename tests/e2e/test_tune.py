@@ -100,6 +100,15 @@ def test_it_says_so_if_nothing_meets_the_goal(tune, streams, tmp_path):
     assert json.loads((tmp_path / "sonic.json").read_text()) == {}
 
 
+def test_the_end_of_a_range_is_pointed_out_unless_it_is_the_keys_limit(tune):
+    args = [DCQCN, *SMALL, *sets("classes.roce.ecn.kmin=1KB"), "--maximize",
+            "totals.ecn_marked_frames", "--trials", 8, "--vary"]
+    for high, notes in ("50%", 1), ("100%", 0):
+        tuning = tune(*args, f"classes.roce.ecn.pmax=0..{high}").json["tuning"]
+        assert tuning["best"]["set"] == [f"classes.roce.ecn.pmax={high}"]
+        assert sum("at the high end" in note for note in tuning["notes"]) == notes
+
+
 def test_keys_that_change_nothing_are_pointed_out(tune):
     outcome = tune(INCAST, *SMALL, *ECN, *GOODPUT, "--trials", 6)
     assert "every trial had the same" in outcome.stdout
@@ -219,6 +228,18 @@ def test_the_fragment_has_the_fields_of_a_real_switch(weir, tune, tmp_path, test
     for table in "QUEUE", "PFC_WD":
         for key, entry in ours[table].items():
             assert entry.keys() == real[table][key].keys()
+
+
+def test_what_sonic_cannot_hold_is_rounded_and_noted(tune):
+    tuning = tune(DCQCN, *SMALL, "--vary", "classes.roce.ecn.pmax=0.2%,0.3%", "--vary",
+                  "defaults.buffer.alpha=0.24,0.26", "--vary", "defaults.watchdog.poll=5ms,6ms",
+                  *GOODPUT, "--trials", 1).json["tuning"]
+    sonic = tuning["best"]["sonic"]
+    assert sonic["WRED_PROFILE"]["WEIR_ROCE"]["green_drop_probability"] == "1"
+    assert sonic["PFC_WD"]["GLOBAL"] == {"POLL_INTERVAL": "100"}
+    assert {name: profile["dynamic_th"] for name, profile in sonic["BUFFER_PROFILE"].items()} == {
+        "WEIR_BULK": "-2", "WEIR_ROCE": "-2", "WEIR_CNP": "-2"}
+    assert sum(note.startswith("SONiC takes") for note in tuning["notes"]) == 3
 
 
 def test_mlx5_has_what_was_varied_or_is_not_its_default(tune):
