@@ -148,6 +148,16 @@ static void write_coverage(json_t *tests, FILE *out)
 	fputc('\n', out);
 }
 
+static void write_twin(const json_t *learned, FILE *out)
+{
+	if (learned == NULL)
+		return;
+	fputs("Twin     ", out);
+	weir_put_text(json_string_value(json_object_get(learned, "file")) ?: "none was written",
+		      out);
+	fputc('\n', out);
+}
+
 void weir_qualify_summary(json_t *result, FILE *out)
 {
 	static const char *const titles[] = {"test",	  "verdict", "figure",
@@ -165,6 +175,7 @@ void weir_qualify_summary(json_t *result, FILE *out)
 		write_report(name, json_object_get(test, "report"), out);
 	fputc('\n', out);
 	write_coverage(json_object_get(result, "tests"), out);
+	write_twin(json_object_get(result, "learned"), out);
 	fprintf(out, "Clock    %s\n", weir_result_text(result, "clock"));
 	weir_summary_write_verdict(result, out);
 }

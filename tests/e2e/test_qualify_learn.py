@@ -6,7 +6,8 @@ import subprocess
 import sys
 
 import pytest
-from conftest import BINARY, ROOT
+from conftest import BINARY, ROOT, sets
+from jobs_support import libconfig
 
 WIRING = {"fabric": {"topology": "star", "hosts": 3}, "defaults": {"speed": "10G"}}
 HIDDEN = WIRING | {
@@ -49,6 +50,7 @@ def test_the_twin_has_the_hidden_settings_and_behaves_alike(weir, tmp_path):
     assert_bounds(result, {"classes.roce.ecn.kmin": 30e3, "classes.roce.ecn.kmax": 120e3,
                            "classes.roce.ecn.pmax": 0.5})
     assert [test["verdict"] for test in result["tests"].values()] == ["pass"] * 10
+    assert result["tests"]["learn-ecn"]["priorities"]["4"]["curve"]
     assert "NOT SEEN: no frame shows" in (tmp_path / "twin.cfg").read_text()
     weir("check", "twin.cfg", code=0)
 
@@ -74,13 +76,15 @@ def test_only_the_wire_tells_the_learner_anything(weir, tmp_path):
 
 def test_compare_explains_an_update(weir):
     before = learn(weir).json_path
-    weir("compare", before, weir.qualify(HIDDEN, options=["--learn=twin.cfg", "--seed=2"]).json_path,
-         code=0)
-    after = learn(weir, "classes.b.headroom=60KB", "classes.b.dscp=[11]").json_path
+    again = weir.qualify(HIDDEN, options=["--learn=twin.cfg", "--seed=2"]).json_path
+    weir("compare", before, again, code=0)
+    after = learn(weir, "classes.b.headroom=60KB", "classes.b.dscp=[11]",
+                  'classes.a.ecn={kmin="50KB"; kmax="99KB"; pmax=1}').json_path
     comparison = weir("compare", before, after, "--json", "-", code=1).json["comparison"]
     moved = {row["path"] for row in comparison["metrics"] if row["verdict"] == "fail"}
     assert "tests.learn-buffer.measured.roce_headroom_bytes" in moved
     assert "tests.learn-classes.measured.roce_dscps" in moved
+    assert "tests.learn-ecn.priorities.0.measured.enabled" in moved
     assert not [path for path in moved if "watchdog" in path or "weight" in path]
     assert comparison["differences"]["lab.classes.roce.headroom"]["baseline"] == "auto"
 
@@ -98,6 +102,44 @@ def test_less_usual_settings(weir):
         "classes.roce.reserve": 20800, "classes.roce.xon_offset": 20800,
         "classes.bulk.limit": 104e3, "switches.s0.ports.p4.mtu": 1500,
         "switches.s0.watchdog.restore": 0.005})
+
+
+@pytest.mark.parametrize("overrides", [
+    ["hosts.h0.speed=40G", "hosts.h2.speed=25G"],
+    ["hosts.h0.speed=100G", "hosts.h1.speed=100G", "switches.s0.buffer.size=2MB"],
+    ["classes.b.lossless=false"],
+    ["classes.a.lossless=true"],
+    ["classes.b.limit=700KB", "classes.a.limit=600KB", "fabric.hosts=4"],
+    ["classes.a.weight=100", "classes.b.weight=1", 'classes.c={priority=1; dscp="40-63"; weight=1}'],
+], ids=["three-speeds", "one-slow-port", "lossy", "lossless", "limits", "light-classes"])
+def test_other_switches_get_a_good_twin(weir, overrides):
+    result = learn(weir, *overrides).json
+    assert result["lab"]["switches"]["s0"]["buffer"]["cell"] == 208
+    assert result["tests"]["twin-mixed"]["verdict"] == "pass"
+
+
+def test_strict_classes_are_numbered_in_their_order(weir):
+    """Their DSCPs suggest the opposite order, and a lossless class lies between them."""
+    classes = learn(weir, "classes.b.strict=true", "classes.c={priority=1; dscp=60; strict=true}",
+                    "classes.d={priority=7; dscp=2; strict=true}").json["lab"]["classes"]
+    strict = sorted((c["priority"], c["dscp"]) for c in classes.values() if c.get("strict"))
+    assert [dscps for _, dscps in strict] == [[60], [11, 35], [2]]
+
+
+@pytest.mark.alone
+def test_live_against_a_switch_whose_lab_it_has_not_seen(weir, tmp_path, tmp_path_factory):
+    for name, lab in (("hidden.cfg", HIDDEN), ("wiring.cfg", WIRING)):
+        (tmp_path / name).write_text(f"format = 1;\n{libconfig(lab)}")
+    link = ["--link-socket", tmp_path_factory.mktemp("link") / "socket", "--slowdown", 30,
+            *sets("defaults.speed=100G", "defaults.delay=5us")]
+    weir.start("switch", "hidden.cfg", *link, *sets(
+        "switches.s0.buffer.size=2MB", "switches.s0.watchdog={detect=\"2ms\"; restore=\"1ms\"; poll=\"100us\"}"
+    )).wait_for("forwarding")
+    result = weir("qualify", "wiring.cfg", *link, "--learn", "twin.cfg", "--json", "-", code=0).json
+    assert result["clock"] == "slowed" and result["lab"]["classes"]["roce"]["dscp"] == [11, 35]
+    assert_bounds(result, {"switches.s0.mtu": 2000, "switches.s0.buffer.cell": 208,
+                           "switches.s0.buffer.size": 2e6, "classes.roce.alpha": 0.5,
+                           "classes.roce.weight": 30, "switches.s0.watchdog.detect": 0.002})
 
 
 def test_what_the_wire_does_not_show_is_marked(weir, tmp_path):
@@ -138,6 +180,7 @@ def test_refusals(weir, arguments, cause):
 
 
 def test_a_drawn_switch():
-    done = subprocess.run([sys.executable, ROOT / "scripts/learn-switches.py", "--weir", BINARY, "4"],
+    script = ROOT / "scripts/learn-switches.py"
+    done = subprocess.run([sys.executable, script, "--weir", BINARY, "4"],
                           capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stdout + done.stderr

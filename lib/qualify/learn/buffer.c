@@ -156,7 +156,8 @@ static void record_threshold(struct weir_case *c, struct weir_learn_threshold *t
 	const struct weir_learn_owner owner = weir_learn_class_owner(c);
 	const double half_cell = weir_learner_of(c)->sw->buffer.cell_bytes / 2.0;
 
-	if (!class->lossless && !t->is_static)
+	t->is_static |= isnan(shared.value);
+	if (!class->lossless && !t->is_static && t->accounts > 0)
 		find_lossy_reserve(t, shared);
 	if (t->is_static) {
 		class->limit_bytes = (uint64_t)weir_learn_record(
@@ -287,52 +288,49 @@ static int learn_shares(struct weir_case *c, struct weir_learn_threshold *thresh
 
 	const int rc = learn_pfc(c, thresholds, lossless);
 
-	return rc < 0 ? rc : record_size(c, size);
+	return rc < 0 && rc != -EAGAIN ? rc : record_size(c, size) ?: rc;
 }
 
-/* Tries the classes in turn. A lossless one is first, since its counts do not depend on any clock.
- */
-static int learn_cell_of_any(struct weir_case *c, unsigned int priorities)
+static void record_unfilled(struct weir_case *c)
 {
-	const unsigned int lossless = weir_lab_lossless(c->tester->lab);
-	int rc = WEIR_LEARN_ENDED;
-
-	WEIR_FOR_EACH_BIT(turn, lossless | (priorities & ~lossless) << WEIR_PRIORITIES) {
-		c->priority = turn % WEIR_PRIORITIES;
-		if ((rc = learn_cell(c)) != WEIR_LEARN_ENDED)
-			break;
-	}
-	return rc;
+	weir_learn_record(
+		c, weir_learn_class_owner(c),
+		(struct weir_learn_figure){.key = "estimated",
+					   .value = NAN,
+					   .setting = json_true(),
+					   .basis = WEIR_LEARN_UNSEEN,
+					   .remark = "the class could not be filled, so its "
+						     "thresholds are weir's defaults"});
 }
 
 int weir_learn_buffer(struct weir_case *c)
 {
 	const unsigned int priorities = weir_learn_priorities(weir_learner_of(c));
+	const unsigned int lossless = weir_lab_lossless(c->tester->lab);
 	struct weir_learn_threshold thresholds[WEIR_PRIORITIES];
 	unsigned int measured = 0;
-	int rc = learn_cell_of_any(c, priorities);
+	bool has_cell = false;
 
-	if (rc != 0)
-		return rc;
-	WEIR_FOR_EACH_BIT(p, priorities) {
-		c->priority = p;
-		thresholds[p] = (struct weir_learn_threshold){.shared_bytes = {NAN, NAN}};
-		rc = (weir_learn_class(c)->lossless
-			      ? weir_learn_lossless_threshold
-			      : weir_learn_lossy_threshold)(c, &thresholds[p]);
+	/* Lossless classes go first, and one gives the cell, since their counts depend on no clock.
+	 */
+	WEIR_FOR_EACH_BIT(turn, lossless | (priorities & ~lossless) << WEIR_PRIORITIES) {
+		struct weir_learn_threshold *t = &thresholds[turn % WEIR_PRIORITIES];
+
+		c->priority = turn % WEIR_PRIORITIES;
+		*t = (struct weir_learn_threshold){.shared_bytes = {NAN, NAN}};
+
+		int rc = has_cell ? 0 : learn_cell(c);
+
+		has_cell = rc == 0;
+		rc = rc
+			     ?: weir_learn_class(c)->lossless ? weir_learn_lossless_threshold(c, t)
+							      : weir_learn_lossy_threshold(c, t);
 		if (rc < 0)
 			return rc;
 		if (rc == 0)
-			measured |= 1U << p;
+			measured |= 1U << c->priority;
 		else
-			weir_learn_record(c, weir_learn_class_owner(c),
-					  (struct weir_learn_figure){
-						  .key = "estimated",
-						  .value = NAN,
-						  .setting = json_true(),
-						  .basis = WEIR_LEARN_UNSEEN,
-						  .remark = "the class could not be filled, so its "
-							    "thresholds are weir's defaults"});
+			record_unfilled(c);
 	}
 	return measured != 0 ? learn_shares(c, thresholds, measured) : 0;
 }

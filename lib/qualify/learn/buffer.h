@@ -11,9 +11,9 @@ struct weir_learn_threshold {
 	bool is_static;
 	struct weir_estimate shared_bytes; /* the shared buffer that this implies; NAN if none */
 	double held_bytes; /* the most that the switch was seen to hold in its shared buffer */
-	/* Of a lossy class: what each queue held when `accounts` were full. */
+	/* What each account held when `accounts` were full. */
 	struct weir_estimate each_bytes;
-	unsigned int accounts;
+	unsigned int accounts; /* 0 if that could not be measured */
 };
 
 /* These two say how many frames of one length the case's class holds before it loses one. */

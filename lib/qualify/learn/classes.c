@@ -33,10 +33,25 @@ static void trust(struct weir_learner *learner, enum weir_trust field)
 		weir_learn_dut_port(learner, learner->tester, i)->trust = field;
 }
 
+/* The probes go to port 1. So that takes the place of port 0, which the others can overload. */
+static int probe(const struct weir_case *c, uint64_t candidates, uint64_t *members)
+{
+	struct weir_learner *learner = weir_learner_of(c);
+	uint32_t hosts[WEIR_LEARN_PORTS];
+	struct weir_tester_setup swapped =
+		weir_tester_subset(learner->tester, hosts, c->tester->port_count);
+	struct weir_case own = *c;
+
+	for (unsigned int i = 0; i < swapped.port_count; i++)
+		hosts[i] = learner->bench_hosts[i < 2 ? 1 - i : i];
+	own.tester = &swapped;
+	return weir_qos_find_members(&own, c->priority, candidates, members);
+}
+
 /* Live, a stall can misplace a probe, so two trials in a row must agree. */
 static int find_members(struct weir_case *c, uint64_t candidates, uint64_t *members)
 {
-	int rc = weir_qos_find_members(c, c->priority, candidates, members);
+	int rc = probe(c, candidates, members);
 
 	for (int i = 0; rc == 0 && c->tester->live; i++) {
 		const uint64_t before = *members;
@@ -44,7 +59,7 @@ static int find_members(struct weir_case *c, uint64_t candidates, uint64_t *memb
 		if (i == ATTEMPTS)
 			return WEIR_FAIL(c->err, EAGAIN,
 					 "the traffic was too uneven to place the probes");
-		rc = weir_qos_find_members(c, c->priority, candidates, members);
+		rc = probe(c, candidates, members);
 		if (*members == before)
 			break;
 	}

@@ -8,6 +8,15 @@
 
 #define FIRST_DEPTH_BYTES 65536
 
+/* The figures are under the class's priority, with the keys that ecn-curve gives them. */
+static struct weir_learn_owner curve_owner(const struct weir_case *c)
+{
+	struct weir_learn_owner owner = {0};
+
+	snprintf(owner.path, sizeof(owner.path), "classes.%s.ecn", weir_learn_class(c)->name);
+	return owner;
+}
+
 static void record_depth(struct weir_case *c, const struct weir_ecn_case *ecn,
 			 struct weir_learn_figure figure, struct weir_estimate found,
 			 uint64_t *bytes)
@@ -18,7 +27,7 @@ static void record_depth(struct weir_case *c, const struct weir_ecn_case *ecn,
 	figure.value = found.value;
 	figure.error = found.error + (double)ecn->at_dequeue.error_bytes + frame_bytes;
 	figure.rounding = figure.error / 2;
-	*bytes = (uint64_t)weir_learn_record(c, weir_learn_class_owner(c), figure);
+	*bytes = (uint64_t)weir_learn_record(c, curve_owner(c), figure);
 }
 
 static void record_curve(struct weir_case *c, const struct weir_ecn_case *ecn,
@@ -29,34 +38,34 @@ static void record_curve(struct weir_case *c, const struct weir_ecn_case *ecn,
 		fit->saturates ? WEIR_LEARN_MEASURED : WEIR_LEARN_AT_LEAST;
 	const char *remark =
 		fit->saturates ? NULL : "the queue is full before every frame is marked";
-	struct weir_learn_figure pmax = {.key = "ecn.pmax",
+	struct weir_learn_figure pmax = {.key = "pmax",
 					 .value = 1,
 					 .basis = WEIR_LEARN_UNSEEN,
 					 .remark = "marking goes from none to all in one step"};
 
-	record_depth(c, ecn, (struct weir_learn_figure){.key = "ecn.kmin"}, fit->kmin_bytes,
+	record_depth(c, ecn, (struct weir_learn_figure){.key = "kmin"}, fit->kmin_bytes,
 		     &spec->kmin_bytes);
 	record_depth(c, ecn,
-		     (struct weir_learn_figure){.key = "ecn.kmax", .basis = top, .remark = remark},
+		     (struct weir_learn_figure){.key = "kmax", .basis = top, .remark = remark},
 		     fit->kmax_bytes, &spec->kmax_bytes);
 	if (spec->kmax_bytes < spec->kmin_bytes)
-		weir_learn_set(weir_learner_of(c), weir_learn_class_owner(c).path, "ecn.kmax",
+		weir_learn_set(weir_learner_of(c), curve_owner(c).path, "kmax",
 			       json_integer((json_int_t)spec->kmin_bytes));
 	if (fit->ramps)
 		pmax = (struct weir_learn_figure){
-			.key = "ecn.pmax",
+			.key = "pmax",
 			.value = fit->pmax.value,
 			.error = fit->pmax.error,
 			.rounding = fmin(fit->pmax.error / 2, fit->pmax.value / 50),
 			.basis = top,
 			.remark = remark};
-	weir_learn_record(c, weir_learn_class_owner(c), pmax);
+	weir_learn_record(c, curve_owner(c), pmax);
 	if (weir_ecn_case_tally(ecn) == &ecn->at_enqueue)
 		weir_case_note(c,
 			       "%s is marked as frames join the queue, and the twin marks them as "
 			       "they leave",
 			       weir_learn_class(c)->name);
-	json_object_set_new(json_object_get(c->test, "curves"), weir_learn_class(c)->name,
+	json_object_set_new(c->test, "curve",
 			    weir_ecn_describe_curve(weir_ecn_case_tally(ecn), fit));
 }
 
@@ -71,10 +80,10 @@ static int learn_class(struct weir_case *c, struct weir_ecn_case *ecn)
 
 	const bool marks = ecn->at_dequeue.marked_frames > 0;
 
-	weir_learn_record_flag(c, weir_learn_class_owner(c), "ecn", marks, marks);
+	weir_learn_record_flag(c, curve_owner(c), "enabled", marks, marks);
 	if (!marks) {
-		weir_learn_report(c, "unmarked_bytes",
-				  (double)weir_ecn_tally_deepest_bytes(&ecn->at_dequeue), NAN);
+		weir_case_measured(c, "unmarked_bytes",
+				   (double)weir_ecn_tally_deepest_bytes(&ecn->at_dequeue), NAN);
 		return 0;
 	}
 	weir_learn_class(c)->ecn.kmin_bytes = (uint64_t)fit.kmin_bytes.value;
@@ -83,25 +92,49 @@ static int learn_class(struct weir_case *c, struct weir_ecn_case *ecn)
 	return rc;
 }
 
+/* Runs a case of its own for one priority, and moves what it found into the step's entry. */
+static int learn_priority(struct weir_case *step, unsigned int priority)
+{
+	static const char *const lists[] = {"reasons", "notes"};
+	json_t *priorities = json_object_get(step->test, "priorities");
+	const char key[] = {(char)('0' + priority), '\0'};
+	struct weir_case c = {.tester = step->tester,
+			      .priority = priority,
+			      .err = step->err,
+			      .test = weir_case_new_entry(),
+			      .context = step->context,
+			      .names_priority = true};
+	struct weir_ecn_case ecn;
+
+	/* The survey starts a little above this Kmax, and doubles the depth. */
+	weir_learn_class(&c)->ecn = (struct weir_ecn_spec){.kmin_bytes = FIRST_DEPTH_BYTES,
+							   .kmax_bytes = FIRST_DEPTH_BYTES};
+
+	const int rc = weir_ecn_case_init(&ecn, &c) ? learn_class(&c, &ecn) : 0;
+
+	weir_ecn_case_free(&ecn);
+	step->failed |= c.failed;
+	step->skipped |= c.skipped;
+	for (size_t i = 0; i < G_N_ELEMENTS(lists); i++) {
+		json_array_extend(json_object_get(step->test, lists[i]),
+				  json_object_get(c.test, lists[i]));
+		json_object_del(c.test, lists[i]);
+	}
+	/* As in any test, the first priority's figures are the step's own. */
+	if (json_object_size(priorities) == 0)
+		json_object_update(step->test, c.test);
+	json_object_set_new(priorities, key, c.test);
+	return RTE_MIN(rc, 0);
+}
+
 int weir_learn_ecn(struct weir_case *c)
 {
-	json_object_set_new(c->test, "curves", json_object());
-	WEIR_FOR_EACH_BIT(p, weir_learn_priorities(weir_learner_of(c))) {
-		struct weir_ecn_case ecn;
-		const bool skipped = c->skipped;
+	const unsigned int lossless = weir_lab_lossless(c->tester->lab);
+	const unsigned int lossy = weir_learn_priorities(weir_learner_of(c)) & ~lossless;
+	int rc = 0;
 
-		c->priority = p;
-		c->skipped = false;
-		/* The survey starts a little above this Kmax, and doubles the depth. */
-		weir_learn_class(c)->ecn = (struct weir_ecn_spec){.kmin_bytes = FIRST_DEPTH_BYTES,
-								  .kmax_bytes = FIRST_DEPTH_BYTES};
-
-		const int rc = weir_ecn_case_init(&ecn, c) ? learn_class(c, &ecn) : 0;
-
-		weir_ecn_case_free(&ecn);
-		c->skipped |= skipped;
-		if (rc < 0)
-			return rc;
-	}
-	return 0;
+	json_object_set_new(c->test, "priorities", json_object());
+	WEIR_FOR_EACH_BIT(turn, lossless | lossy << WEIR_PRIORITIES)
+		rc = rc ?: learn_priority(c, turn % WEIR_PRIORITIES);
+	return rc;
 }

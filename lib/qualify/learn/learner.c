@@ -4,22 +4,23 @@
 
 #include <glib.h>
 
+#include "qualify/harness/load.h"
 #include "qualify/harness/nic_limits.h"
 #include "text/json_text.h"
 
 #define LEAST_PORTS 3
 
 const struct weir_learn_step weir_learn_steps[] = {
-	{"learn-mtu", "learn", weir_learn_mtu, true},
-	{"learn-latency", "learn", weir_learn_latency, true},
-	{"learn-classes", "learn", weir_learn_classes, true},
-	{"learn-scheduler", "learn", weir_learn_scheduler, false},
-	{"learn-watchdog", "learn", weir_learn_watchdog, false},
-	{"learn-buffer", "learn", weir_learn_buffer, false},
-	{"learn-ecn", "learn", weir_learn_ecn, false},
-	{"twin-incast", "twin", weir_learn_twin_incast, false},
-	{"twin-dcqcn", "twin", weir_learn_twin_dcqcn, false},
-	{"twin-mixed", "twin", weir_learn_twin_mixed, false},
+	{"learn-mtu", "learn", weir_learn_mtu, .is_essential = true},
+	{"learn-latency", "learn", weir_learn_latency, .is_essential = true},
+	{"learn-classes", "learn", weir_learn_classes, .is_essential = true},
+	{"learn-scheduler", "learn", weir_learn_scheduler, .may_not_apply = true},
+	{"learn-watchdog", "learn", weir_learn_watchdog, .may_not_apply = true},
+	{"learn-buffer", "learn", weir_learn_buffer, .is_essential = false},
+	{"learn-ecn", "learn", weir_learn_ecn, .is_essential = false},
+	{"twin-incast", "twin", weir_learn_twin_incast, .may_not_apply = true},
+	{"twin-dcqcn", "twin", weir_learn_twin_dcqcn, .may_not_apply = true},
+	{"twin-mixed", "twin", weir_learn_twin_mixed, .may_not_apply = true},
 	{0},
 };
 
@@ -106,22 +107,30 @@ static uint64_t commonest_speed_bps(const struct weir_tester_setup *tester)
 	return best_bps;
 }
 
-/* Takes the ports of the commonest speed. If those are too few, faster ones follow, and then
- * slower. */
+/* Adds the ports whose speed is in a range, while there is room. Returns the new count. */
+static unsigned int add_ports(struct weir_learner *learner, unsigned int count, uint64_t least_bps,
+			      uint64_t most_bps)
+{
+	for (unsigned int i = 0; i < learner->tester->port_count && count < WEIR_LEARN_PORTS; i++) {
+		const uint64_t speed_bps = weir_tester_speed_bps(learner->tester, i);
+
+		if (speed_bps >= least_bps && speed_bps <= most_bps)
+			learner->bench_hosts[count++] = learner->tester->hosts[i];
+	}
+	return count;
+}
+
+/* Takes the ports of the commonest speed. If those are too few, it takes all, the slowest first. */
 static void choose_bench(struct weir_learner *learner)
 {
 	const uint64_t usual_bps = commonest_speed_bps(learner->tester);
-	unsigned int count = 0;
+	const uint64_t slowest_bps =
+		weir_load_line_bps(learner->tester, learner->tester->port_count);
+	unsigned int count = add_ports(learner, 0, usual_bps, usual_bps);
 
-	for (int pass = 0; pass < 3 && count < LEAST_PORTS; pass++) {
-		for (unsigned int i = 0;
-		     i < learner->tester->port_count && count < WEIR_LEARN_PORTS; i++) {
-			const uint64_t speed_bps = weir_tester_speed_bps(learner->tester, i);
-
-			if ((speed_bps == usual_bps ? 0 : speed_bps > usual_bps ? 1 : 2) == pass)
-				learner->bench_hosts[count++] = learner->tester->hosts[i];
-		}
-	}
+	if (count < LEAST_PORTS)
+		count = add_ports(learner, add_ports(learner, 0, slowest_bps, slowest_bps),
+				  slowest_bps + 1, UINT64_MAX);
 	learner->bench = weir_tester_subset(learner->tester, learner->bench_hosts, count);
 }
 
@@ -194,8 +203,7 @@ int weir_learner_take_step(struct weir_learner *learner, const struct weir_learn
 	list_ports(learner, json_object_get(entry, "ports"));
 	if (*outcome != WEIR_OUTCOME_PASS) {
 		learner->is_stuck = step->is_essential;
-		if (*outcome != WEIR_OUTCOME_SKIP ||
-		    json_object_size(json_object_get(entry, "measured")) > 0)
+		if (*outcome != WEIR_OUTCOME_SKIP || !step->may_not_apply)
 			json_array_append_new(
 				learner->gaps,
 				weir_json_text("%s: %s", step->name,

@@ -192,10 +192,14 @@ static void solve(const struct weir_fill *fill, const struct levels *l,
 		       (double)(l->beside_bytes + (fill->senders - 1) * l->others_bytes +
 				fill->senders * fill->charge_bytes) >= all_bytes;
 	if (t->is_static) {
+		const double error_bytes = fill->senders * doubt_bytes(fill);
+
+		/* The buffer then ran out with each sender's next frame. */
 		if (l->each_bytes + fill->charge_bytes < l->alone_bytes)
 			t->shared_bytes = (struct weir_estimate){
-				all_bytes + (double)(fill->senders * fill->charge_bytes) / 2,
-				(double)(fill->senders * fill->charge_bytes)};
+				all_bytes + (double)(fill->senders * fill->charge_bytes) -
+					error_bytes / 2,
+				error_bytes};
 		return;
 	}
 	weir_fill_solve_sharing(fill, l->alone_bytes, l->each_bytes,

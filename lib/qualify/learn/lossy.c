@@ -260,8 +260,18 @@ int weir_learn_lossy_threshold(struct weir_case *c, struct weir_learn_threshold 
 				     .frame_bytes = one.frame_bytes};
 
 	rc = rc ?: measure_bytes(c, &one, &t->alone_bytes);
-	rc = rc ?: measure_bytes(c, &all, &t->each_bytes);
 	if (rc != 0)
+		return rc;
+	t->held_bytes = t->alone_bytes.value;
+	weir_learn_report(c, "queue_bytes", t->alone_bytes.value, t->alone_bytes.error);
+	if (least_load(c->tester, &all) < LEAST_OVERLOAD) {
+		weir_case_note(c,
+			       "the ports cannot overload two queues, so %s is taken to have a "
+			       "dynamic threshold and no reserve",
+			       weir_learn_class(c)->name);
+		return 0;
+	}
+	if ((rc = measure_bytes(c, &all, &t->each_bytes)) != 0)
 		return rc;
 
 	const double alone = t->alone_bytes.value, each = t->each_bytes.value,
@@ -275,7 +285,6 @@ int weir_learn_lossy_threshold(struct weir_case *c, struct weir_learn_threshold 
 		t->shared_bytes.error = solve_shared(alone - error, each + error, all.queues) -
 					t->shared_bytes.value;
 	}
-	weir_learn_report(c, "queue_bytes", alone, error);
 	weir_learn_report(c, "loaded_queue_bytes", each, error);
 	return 0;
 }

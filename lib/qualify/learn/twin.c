@@ -8,6 +8,7 @@
 #include "base/macros.h"
 #include "qualify/harness/rc_load.h"
 #include "qualify/learn/learner.h"
+#include "result/value.h"
 
 #define TOLERANCE 0.1
 /* Counts that differ by no more than this agree, however small they are. */
@@ -185,10 +186,14 @@ static void judge(struct weir_case *c, const struct runs *device, const struct r
 		const double tolerance = fmax(TOLERANCE * found, m >= MARKS ? TOLERATED_FRAMES : 0);
 		const double deviation =
 			found == predicted ? 0 : (predicted - found) * TOLERANCE / tolerance;
-		g_autofree char *what =
-			g_strconcat("by the twin, the switch's ", metrics[m].name, NULL);
 
-		weir_case_compare(c, what, metrics[m].key, found, error, predicted, tolerance);
+		weir_case_measured(c, metrics[m].key, found, error);
+		weir_case_expected(c, metrics[m].key, predicted);
+		if (fabs(predicted - found) > tolerance + error)
+			weir_case_fail(
+				c, "the switch's %s is %s, and the twin's is %s", metrics[m].name,
+				WEIR_SHOW(json_object_get(c->test, "measured"), metrics[m].key),
+				WEIR_SHOW(json_object_get(c->test, "expected"), metrics[m].key));
 		json_object_set_new(deviations, metrics[m].key,
 				    json_real(deviation) ?: json_null());
 		if (fabs(deviation) > most) {
@@ -197,8 +202,11 @@ static void judge(struct weir_case *c, const struct runs *device, const struct r
 		}
 	}
 	json_object_set_new(c->test, "deviations", deviations);
-	weir_case_note(c, "the twin is within %.1f%% of the switch; its %s is furthest off",
-		       ceil(1000 * most) / 10, metrics[worst].name);
+	if (most == 0)
+		weir_case_note(c, "the twin has the same figures as the switch");
+	else
+		weir_case_note(c, "the twin is within %.1f%% of the switch; its %s is furthest off",
+			       ceil(1000 * most) / 10, metrics[worst].name);
 }
 
 /* Learning is over. From here on the hosts are those of the learned lab, on the switch too. */
