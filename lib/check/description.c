@@ -48,6 +48,12 @@ static void add_class(json_t *classes, const struct weir_class_spec *traffic, in
 					      (json_int_t)traffic->ecn.kmin_bytes, "kmax_bytes",
 					      (json_int_t)traffic->ecn.kmax_bytes, "pmax",
 					      traffic->ecn.pmax));
+	if (traffic->trim.enabled)
+		json_object_set_new(row, "trim",
+				    json_pack("{s:i, s:i, s:i, s:i}", "size_bytes",
+					      traffic->trim.size_bytes, "priority",
+					      traffic->trim.priority, "dscp", traffic->trim.dscp,
+					      "last_hop_dscp", traffic->trim.last_hop_dscp));
 	json_object_set_new(classes, traffic->name, row);
 }
 

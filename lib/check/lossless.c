@@ -4,6 +4,8 @@
 #include <glib.h>
 
 #include "base/units.h"
+#include "check/finding.h"
+#include "check/trimming.h"
 #include "program/program.h"
 #include "reader/names.h"
 #include "routing/segments.h"
@@ -13,19 +15,6 @@
 #include "spec/rank_path.h"
 #include "spec/vxlan.h"
 #include "wire/ip.h"
-
-/* The first fault of a kind, and how many there are. */
-struct finding {
-	const struct weir_spec *spec;
-	const struct weir_lab *lab;
-	json_t *text;
-	unsigned int count;
-};
-
-/* The arguments are evaluated only for the first. */
-#define FOUND(f, ...) ((f)->count++ == 0 ? (void)((f)->text = json_sprintf(__VA_ARGS__)) : (void)0)
-#define SIZE(bytes) weir_format_size((double)(bytes), (char[WEIR_QUANTITY_BYTES]){0})
-#define LABEL(lab, port) weir_port_label(lab, port, (char[WEIR_PORT_LABEL_BYTES]){0})
 
 static const struct weir_node_spec *node_of(const struct weir_lab *lab, uint32_t port)
 {
@@ -337,7 +326,8 @@ static void find_unmapped_class(struct finding *f, uint32_t priority)
 	const struct weir_lab *lab = f->lab;
 	const struct weir_class_spec *class = &lab->classes[priority];
 
-	if (class->name[0] == '\0' || lab->dscp_priority[class->dscp] == priority)
+	if (class->name[0] == '\0' || lab->dscp_priority[class->dscp] == priority ||
+	    (lab->trimmed.priorities >> priority & 1) != 0)
 		return;
 	for (uint32_t port = 0; port < lab->port_count; port++) {
 		if (is_switch_port(lab, port) && lab->ports[port].trust == WEIR_TRUST_DSCP) {
@@ -566,6 +556,9 @@ void weir_lossless_warn(const struct weir_spec *spec, json_t *warnings)
 		{"pausable_cnps", find_pausable_cnps, WEIR_PRIORITIES},
 		{"no_ecn", find_no_ecn, spec->profile.job_count},
 		{"sprayed_in_order", find_sprayed_in_order, spec->profile.job_count},
+		{"trims_before_ecn", weir_find_trims_before_ecn, lab->port_count},
+		{"strict_trimmed_class", weir_find_strict_trimmed_class, lab->port_count},
+		{"trimmed_dscp_elsewhere", weir_find_trimmed_dscp_elsewhere, lab->port_count},
 		{"no_watchdog", find_no_watchdog, lab->node_count},
 	};
 

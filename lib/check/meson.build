@@ -11,5 +11,6 @@ sources += files(
   'print.c',
   'tiers.c',
   'trace.c',
+  'trimming.c',
   'warnings.c',
 )

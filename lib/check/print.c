@@ -8,14 +8,31 @@
 #include "text/escape.h"
 
 static const struct weir_column class_columns[] = {
-	{">priority", "priority"},   {">DSCP", "dscp"},	    {"lossless", "lossless"},
-	{"strict", "strict"},	     {">weight", "weight"}, {">ECN kmin", "ecn.kmin_bytes"},
-	{">kmax", "ecn.kmax_bytes"}, {">pmax", "ecn.pmax"},
+	{">priority", "priority"},
+	{">DSCP", "dscp"},
+	{"lossless", "lossless"},
+	{"strict", "strict"},
+	{">weight", "weight"},
+	{">ECN kmin", "ecn.kmin_bytes"},
+	{">kmax", "ecn.kmax_bytes"},
+	{">pmax", "ecn.pmax"},
+	{">trims to", "trim.size_bytes"},
+	{">in priority", "trim.priority"},
+	{">with DSCP", "trim.dscp"},
 };
 static const struct weir_column port_class_columns[] = {
-	{"lossless", "lossless"},	 {"strict", "strict"},	      {">weight", "weight"},
-	{">reserve", "reserve_bytes"},	 {">alpha", "alpha"},	      {">limit", "limit_bytes"},
-	{">ECN kmin", "ecn.kmin_bytes"}, {">kmax", "ecn.kmax_bytes"}, {">pmax", "ecn.pmax"},
+	{"lossless", "lossless"},
+	{"strict", "strict"},
+	{">weight", "weight"},
+	{">reserve", "reserve_bytes"},
+	{">alpha", "alpha"},
+	{">limit", "limit_bytes"},
+	{">ECN kmin", "ecn.kmin_bytes"},
+	{">kmax", "ecn.kmax_bytes"},
+	{">pmax", "ecn.pmax"},
+	{">trims to", "trim.size_bytes"},
+	{">in priority", "trim.priority"},
+	{">with DSCP", "trim.dscp"},
 };
 static const struct weir_column credit_columns[] = {
 	{">credit", "credit_bytes"},

@@ -41,7 +41,7 @@ static const struct built_in {
 	{"tests.*.measured.@(frames|depth_bytes|size_bytes|@(overflow|pause|cnp)_frames)",
 	 {EITHER, 0, 0},
 	 true},
-	{"tests.counters-*.measured.*", {EITHER, 0, 0}, true},
+	{"tests.@(counters-*|trimming-counters).measured.*", {EITHER, 0, 0}, true},
 	{"tests.watchdog-@(action|all-queues).measured.lost_frames", {EITHER, 0, 0}, true},
 	{"tests.*.measured.@(first_mark_bytes|convergence_s|latency_max_*)", {HIGHER, 0, 0}, true},
 
@@ -60,6 +60,7 @@ static const struct built_in {
 
 	{"totals.@(lossless_drops|icrc_errors|watchdog_storms)", {HIGHER, 0, 0}, false},
 	{"totals.@(drops|retransmitted_frames)", {HIGHER, 0.1, 0}, false},
+	{"totals.trimmed_frames", {HIGHER, 0.25, 10}, false},
 	{"totals.pfc_[rt]x_frames", {HIGHER, 0.25, 10}, false},
 	{"totals.@(ecn_marked|cnp_tx)_frames", {EITHER, 0.25, 10}, false},
 

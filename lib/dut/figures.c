@@ -41,6 +41,9 @@ static const struct weir_dut_figure of_port[] = {
 	FIGURE("link_pause_tx_frames", COUNTER),
 	SUMMED("fec_corrected_blocks"),
 	SUMMED("fec_uncorrectable_blocks"),
+	SUMMED("trimmed_frames"),
+	FIGURE("trimmed_tx_frames", COUNTER),
+	FIGURE("trimmed_drops", COUNTER),
 	FIGURE("pre_fec_ber", REAL),
 	FIGURE("post_fec_ber", REAL),
 	FIGURE("temperature_c", REAL),
@@ -59,9 +62,15 @@ static const struct weir_dut_figure of_port[] = {
 };
 
 static const struct weir_dut_figure of_queue[] = {
-	FIGURE("tx_frames", COUNTER),	   FIGURE("tx_bytes", COUNTER),
-	SUMMED_AS("drops", "queue_drops"), SUMMED("ecn_marked_frames"),
-	FIGURE("watermark_bytes", AMOUNT), {0},
+	FIGURE("tx_frames", COUNTER),
+	FIGURE("tx_bytes", COUNTER),
+	SUMMED_AS("drops", "queue_drops"),
+	SUMMED("ecn_marked_frames"),
+	FIGURE("trimmed_frames", COUNTER),
+	FIGURE("trimmed_tx_frames", COUNTER),
+	FIGURE("trimmed_drops", COUNTER),
+	FIGURE("watermark_bytes", AMOUNT),
+	{0},
 };
 
 static const struct weir_dut_figure of_priority[] = {

@@ -32,6 +32,19 @@ struct weir_pause_record {
 	uint8_t frame[WEIR_PFC_FRAME_BYTES];
 };
 
+/* A frame of a UDP stream that arrived shorter than it was sent, however its headers were left. */
+struct weir_trimmed_record {
+	uint64_t at_ps;
+	uint32_t seq; /* UINT32_MAX if that was cut off */
+	uint16_t src_port;
+	uint16_t bytes;
+	uint16_t end_at; /* where its IP header says that the packet ends */
+	uint16_t udp_bytes; /* as its UDP header has it */
+	uint8_t traffic_class;
+	int8_t pcp; /* -1 without a tag */
+	bool has_bad_checksum; /* of IPv4 */
+};
+
 struct weir_frame_record {
 	uint64_t at_ps;
 	uint16_t bytes;
@@ -48,6 +61,10 @@ struct weir_host_trace {
 	uint32_t step_capacity;
 	uint32_t step_count;
 	uint64_t *steps_ps;
+	uint32_t trimmed_below_bytes; /* a shorter frame counts as trimmed */
+	uint32_t trimmed_capacity;
+	uint32_t trimmed_count;
+	struct weir_trimmed_record *trimmed;
 	uint64_t sent_frames;
 	uint64_t frame_count;
 	struct weir_frame_record recent[WEIR_RECENT_FRAMES]; /* a ring, sent and received */

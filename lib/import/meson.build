@@ -16,6 +16,7 @@ sources += files(
   'sonic_lossless.c',
   'sonic_port_classes.c',
   'sonic_ports.c',
+  'sonic_trimming.c',
   'sonic_wiring.c',
   'sonic_write.c',
   'text.c',

@@ -24,6 +24,13 @@ struct weir_sonic_profile {
 	bool estimated; /* the files do not give it, so it is a stand-in */
 };
 
+/* What a queue does with a packet that it has no room for. */
+struct weir_sonic_trim {
+	unsigned int size_bytes; /* 0 if it drops the packet */
+	unsigned int priority; /* of the class that sends what is left */
+	unsigned int dscp;
+};
+
 /* A queue, with the priority that pauses it and the priority group that feeds it. */
 struct weir_sonic_class {
 	uint64_t dscps; /* a mask */
@@ -34,6 +41,8 @@ struct weir_sonic_class {
 	bool strict;
 	bool unwatched; /* the port has a watchdog, and pfcwd_sw_enable leaves this priority out */
 	bool pcp_remapped; /* the PCP of its number goes to another class */
+	bool takes_trimmed; /* another class's trimmed packets leave by its queue */
+	struct weir_sonic_trim trim;
 	double weight; /* or 0 */
 	double kmin_bytes;
 	double kmax_bytes; /* 0 without ECN */
@@ -154,6 +163,14 @@ void weir_sonic_plan_lags(struct weir_sonic *s);
 
 /* sonic_classes.c */
 void weir_sonic_read_qos(struct weir_sonic *s, struct weir_sonic_port *port);
+/* The class that has a queue: a lossless one first, then the one of that number. Or NULL. */
+struct weir_sonic_class *weir_sonic_class_of(struct weir_sonic_qos *qos, unsigned int queue);
+
+/* The DSCP that hosts send in a class that has any: the one that equals its priority, if it can. */
+static inline unsigned int weir_sonic_first_dscp(uint64_t dscps, unsigned int priority)
+{
+	return (dscps >> priority & 1) != 0 ? priority : (unsigned int)__builtin_ctzll(dscps);
+}
 
 enum weir_sonic_aspect {
 	WEIR_SONIC_MAP,
@@ -165,8 +182,16 @@ enum weir_sonic_aspect {
 unsigned int weir_sonic_qos_differences(const struct weir_sonic_qos *a,
 					const struct weir_sonic_qos *b);
 
+/* sonic_trimming.c. Call it once the port's classes have their DSCPs. */
+void weir_sonic_read_trimming(struct weir_sonic *s, struct weir_sonic_port *port);
+
 /* sonic_port_classes.c */
 void weir_sonic_choose_classes(struct weir_sonic *s);
+/* Jobs go in the class "roce" unless they name another. Returns `name`. */
+const char *weir_sonic_class_name(const struct weir_sonic *s, unsigned int priority,
+				  char name[WEIR_NAME_BYTES]);
+/* A new object with the class's `trim`. */
+json_t *weir_sonic_trim_keys(const struct weir_sonic *s, const struct weir_sonic_class *class);
 /* The class that the lab gives a port: its own if it is wired, and otherwise the lab's. */
 const struct weir_sonic_class *weir_sonic_class_at(const struct weir_sonic *s,
 						   const struct weir_sonic_port *port,

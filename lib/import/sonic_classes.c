@@ -78,8 +78,7 @@ static unsigned int find_lossless(struct weir_sonic *s, const struct weir_sonic_
 	return mask ?: USUAL_LOSSLESS;
 }
 
-/* The class that has a queue: a lossless one first, then the one of that number. Or NULL. */
-static struct weir_sonic_class *class_of(struct weir_sonic_qos *qos, unsigned int queue)
+struct weir_sonic_class *weir_sonic_class_of(struct weir_sonic_qos *qos, unsigned int queue)
 {
 	struct weir_sonic_class *found = NULL;
 
@@ -100,7 +99,7 @@ static struct weir_sonic_class *place(struct weir_sonic *s, struct weir_sonic_qo
 {
 	const unsigned int queue = map(s, "TC_TO_QUEUE_MAP", maps->tc_to_queue, tc);
 	const unsigned int group = map(s, "TC_TO_PRIORITY_GROUP_MAP", maps->tc_to_group, tc);
-	struct weir_sonic_class *class = class_of(qos, queue);
+	struct weir_sonic_class *class = weir_sonic_class_of(qos, queue);
 
 	if (class == NULL) {
 		WEIR_SONIC_LEAVE_OUT(
@@ -296,6 +295,7 @@ void weir_sonic_read_qos(struct weir_sonic *s, struct weir_sonic_port *port)
 		};
 	}
 	classify(s, qos, &maps);
+	weir_sonic_read_trimming(s, port);
 	for (unsigned int p = 0; p < WEIR_PRIORITIES; p++) {
 		struct weir_sonic_class *class = &qos->classes[p];
 		char key[WEIR_SONIC_KEY_BYTES];
@@ -343,6 +343,7 @@ unsigned int weir_sonic_qos_differences(const struct weir_sonic_qos *a,
 		mask |= (x->kmin_bytes != y->kmin_bytes || x->kmax_bytes != y->kmax_bytes ||
 			 x->pmax_percent != y->pmax_percent)
 			<< WEIR_SONIC_CLASSES;
+		mask |= (memcmp(&x->trim, &y->trim, sizeof(x->trim)) != 0) << WEIR_SONIC_CLASSES;
 		mask |= !same_buffer(&x->buffer, &y->buffer) << WEIR_SONIC_CLASSES;
 	}
 	return mask;

@@ -5,6 +5,7 @@
 /* The lab's defaults. A port must give them explicitly, to override a value of the lab's class. */
 #define DEFAULT_WEIGHT 16
 #define DEFAULT_ALPHA 0.125
+#define USUAL_PRIORITY 3
 
 /* A port can only turn PFC off, so a class is lossless in the lab if it is so on any wired port. */
 void weir_sonic_choose_classes(struct weir_sonic *s)
@@ -18,8 +19,28 @@ void weir_sonic_choose_classes(struct weir_sonic *s)
 			if (s->wired[i]->qos.classes[p].lossless)
 				s->classes[p] = s->wired[i]->qos.classes[p];
 		}
+		/* A queue that only some ports' trimmed packets use needs a class too. */
+		for (unsigned int i = 1; !s->classes[p].used && i < s->wired_count; i++) {
+			if (s->wired[i]->qos.classes[p].takes_trimmed)
+				s->classes[p] = s->wired[i]->qos.classes[p];
+		}
 		s->classes[p].dscps = first->dscps;
 	}
+}
+
+const char *weir_sonic_class_name(const struct weir_sonic *s, unsigned int priority,
+				  char name[WEIR_NAME_BYTES])
+{
+	const bool lossless = s->classes[priority].lossless;
+	unsigned int roce = USUAL_PRIORITY;
+
+	for (unsigned int p = 0; p < WEIR_PRIORITIES && !s->classes[roce].lossless; p++)
+		roce = p;
+	if (lossless && priority == roce)
+		snprintf(name, WEIR_NAME_BYTES, "roce");
+	else
+		snprintf(name, WEIR_NAME_BYTES, "%s%u", lossless ? "lossless" : "lossy", priority);
+	return name;
 }
 
 const struct weir_sonic_class *weir_sonic_class_at(const struct weir_sonic *s,
@@ -46,6 +67,17 @@ static json_t *ecn_keys(const struct weir_sonic_class *class)
 			 json_sprintf("%.0f%%", class->pmax_percent));
 }
 
+json_t *weir_sonic_trim_keys(const struct weir_sonic *s, const struct weir_sonic_class *class)
+{
+	const struct weir_sonic_trim *trim = &class->trim;
+	char name[WEIR_NAME_BYTES];
+
+	if (trim->size_bytes == 0)
+		return json_pack("{s:b}", "enabled", false);
+	return json_pack("{s:i, s:s, s:i}", "size", trim->size_bytes, "class",
+			 weir_sonic_class_name(s, trim->priority, name), "dscp", trim->dscp);
+}
+
 /* Every key that a port may give a class. */
 static json_t *class_keys(const struct weir_sonic *s, const struct weir_sonic_class *class)
 {
@@ -57,6 +89,7 @@ static json_t *class_keys(const struct weir_sonic *s, const struct weir_sonic_cl
 		(json_int_t)buffer->limit_bytes, "alpha", buffer->alpha ?: DEFAULT_ALPHA, "ecn",
 		ecn_keys(class), "watchdog", !class->unwatched, "estimated", buffer->estimated);
 
+	json_object_set_new(keys, "trim", weir_sonic_trim_keys(s, class));
 	if (class->lossless)
 		json_object_update_new(
 			keys, json_pack("{s:o, s:I, s:o}", "headroom",

@@ -6,7 +6,6 @@
 #include "import/sonic.h"
 
 #define DSCPS_IN_A_LINE 20
-#define USUAL_PRIORITY 3
 #define MAX_USUAL_POLL_MS 1000
 
 static double whole_cells(const struct weir_sonic *s, double bytes)
@@ -14,13 +13,10 @@ static double whole_cells(const struct weir_sonic *s, double bytes)
 	return ceil(bytes / s->cell_bytes) * s->cell_bytes;
 }
 
-/*
- * Hosts send a class's first DSCP, so the one that equals the priority goes first if it is there.
- */
+/* Hosts send the first of the list. */
 static void put_dscps(FILE *out, uint64_t dscps, unsigned int priority)
 {
-	const unsigned int first =
-		(dscps >> priority & 1) != 0 ? priority : (unsigned int)__builtin_ctzll(dscps);
+	const unsigned int first = weir_sonic_first_dscp(dscps, priority);
 	unsigned int count = 1;
 
 	fprintf(out, "    dscp       = [%u", first);
@@ -39,29 +35,13 @@ static void put_whole(FILE *out, const char *key, double value)
 		fprintf(out, "    %-10s = %.0f;\n", key, value);
 }
 
-/* Jobs go in the class "roce" unless they name another. Returns `name`. */
-static const char *class_name(const struct weir_sonic *s, unsigned int priority,
-			      char name[WEIR_NAME_BYTES])
-{
-	const bool lossless = s->classes[priority].lossless;
-	unsigned int roce = USUAL_PRIORITY;
-
-	for (unsigned int p = 0; p < WEIR_PRIORITIES && !s->classes[roce].lossless; p++)
-		roce = p;
-	if (lossless && priority == roce)
-		snprintf(name, WEIR_NAME_BYTES, "roce");
-	else
-		snprintf(name, WEIR_NAME_BYTES, "%s%u", lossless ? "lossless" : "lossy", priority);
-	return name;
-}
-
 static void put_class(const struct weir_sonic *s, FILE *out, unsigned int priority)
 {
 	const struct weir_sonic_class *class = &s->classes[priority];
 	const struct weir_sonic_profile *buffer = &class->buffer;
 	char name[WEIR_NAME_BYTES];
 
-	fprintf(out, "  %s = {", class_name(s, priority, name));
+	fprintf(out, "  %s = {", weir_sonic_class_name(s, priority, name));
 	fprintf(out, "  # queue %u, priority group %u\n    priority   = %u;\n", class->queue,
 		class->group, priority);
 	if (class->dscps != 0)
@@ -85,6 +65,13 @@ static void put_class(const struct weir_sonic *s, FILE *out, unsigned int priori
 	if (class->kmax_bytes > 0)
 		fprintf(out, "    ecn        = { kmin = %.0f; kmax = %.0f; pmax = \"%.0f%%\"; };\n",
 			class->kmin_bytes, class->kmax_bytes, class->pmax_percent);
+	if (class->trim.size_bytes != 0) {
+		json_auto_t *trim = weir_sonic_trim_keys(s, class);
+
+		fputs("    trim       = ", out);
+		weir_import_put_value(out, trim);
+		fputs(";\n", out);
+	}
 	fputs("  };\n", out);
 }
 
@@ -159,7 +146,8 @@ static void add_own_classes(struct weir_sonic *s, const struct weir_sonic_port *
 		json_auto_t *own = weir_sonic_own_class_keys(s, port, p);
 
 		if (json_object_size(own) > 0)
-			json_object_set_new(classes, class_name(s, p, name), json_incref(own));
+			json_object_set_new(classes, weir_sonic_class_name(s, p, name),
+					    json_incref(own));
 	}
 	if (json_object_size(classes) > 0)
 		json_object_set(keys, "classes", classes);

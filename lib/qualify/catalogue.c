@@ -4,12 +4,19 @@
 #include "base/nearest.h"
 
 const struct weir_test_group weir_test_groups[] = {
-	{"pfc", weir_pfc_tests},	 {"watchdog", weir_watchdog_tests},
-	{"ecn", weir_ecn_tests},	 {"qos", weir_qos_tests},
-	{"rfc2544", weir_rfc2544_tests}, {"rfc8239", weir_rfc8239_tests},
-	{"roce", weir_roce_tests},	 {"counters", weir_counters_tests},
-	{"fabric", weir_fabric_tests},	 {"training", weir_training_tests},
-	{"nic", weir_nic_tests},	 {0},
+	{"pfc", weir_pfc_tests},
+	{"watchdog", weir_watchdog_tests},
+	{"ecn", weir_ecn_tests},
+	{"qos", weir_qos_tests},
+	{"rfc2544", weir_rfc2544_tests},
+	{"rfc8239", weir_rfc8239_tests},
+	{"roce", weir_roce_tests},
+	{"counters", weir_counters_tests},
+	{"trimming", weir_trimming_tests},
+	{"fabric", weir_fabric_tests},
+	{"training", weir_training_tests},
+	{"nic", weir_nic_tests},
+	{0},
 };
 
 bool weir_test_answers_to(const struct weir_test_group *group, const struct weir_test *test,

@@ -41,6 +41,8 @@ static const char *mismatch(const struct weir_tester_setup *tester, const struct
 					    : NULL;
 	if (tester->nics != NULL)
 		return "it tests a switch, and the lab has `nics_under_test`";
+	if ((test->needs & WEIR_NEEDS_TRIMMING) != 0 && weir_dut_trimming(tester) == 0)
+		return "the lab has no class that trims";
 	if (tester->fabric == NULL && test->coverage == WEIR_COVERS_FABRIC)
 		return "it tests a fabric, and the lab has one switch";
 	if (tester->fabric != NULL && (test->needs & WEIR_NEEDS_ONE_SWITCH) != 0)
@@ -73,7 +75,7 @@ static bool lacks_counters(const struct weir_tester_setup *tester, const struct 
 	return (test->needs & WEIR_NEEDS_COUNTERS) != 0 && tester->live && tester->device == NULL;
 }
 
-/* Without --dut, "all" does not require the tests that need it. */
+/* Without --dut, a test that needs it is required only by its own name, or as "counters". */
 static bool is_required(const struct suite *s, const struct weir_test_group *group,
 			const struct weir_test *test)
 {
@@ -81,7 +83,8 @@ static bool is_required(const struct suite *s, const struct weir_test_group *gro
 
 	for (unsigned int i = 0; i < s->options->required_count; i++) {
 		if (is_among(s, group, test, &names[i], 1) &&
-		    !(lacks_counters(&s->tester, test) && strcmp(names[i], "all") == 0))
+		    !(lacks_counters(&s->tester, test) && strcmp(names[i], test->name) != 0 &&
+		      strcmp(names[i], "counters") != 0))
 			return true;
 	}
 	return false;
@@ -114,6 +117,8 @@ static unsigned int priorities_for(struct weir_case *c, const struct weir_test *
 	unsigned int priorities =
 		(test->needs & WEIR_NEEDS_LOSSLESS) != 0 ? weir_lab_lossless(tester->lab) : 1;
 
+	if ((test->needs & WEIR_NEEDS_TRIMMING) != 0 && tester->nics == NULL)
+		priorities = weir_dut_trimming(tester);
 	for (unsigned int p = 0; p < WEIR_PRIORITIES && tester->nics == NULL; p++) {
 		if (test->also_without_pfc && weir_tester_can_send(tester, p))
 			priorities |= 1U << p;

@@ -85,6 +85,32 @@ static void find_credit_waits(json_t *findings, const json_t *waits)
 	}
 }
 
+static void find_trimming(json_t *findings, const json_t *result)
+{
+	const json_t *totals = json_object_get(result, "totals");
+
+	if (weir_result_count(totals, "trimmed_frames") == 0)
+		return;
+
+	json_auto_t *ports = weir_flat_ports(result);
+	const char *name, *most_name = NULL;
+	json_int_t most = 0, drops = 0;
+	json_t *port;
+
+	json_object_foreach(ports, name, port) {
+		drops += weir_result_count(port, "trimmed_drops");
+		if (weir_result_count(port, "trimmed_frames") > most) {
+			most = weir_result_count(port, "trimmed_frames");
+			most_name = name;
+		}
+	}
+	say(findings, "Trimmed", "%s frames", WEIR_SHOW(totals, "trimmed_frames"));
+	if (most_name != NULL)
+		say(findings, NULL, ", %lld of them at %s", most, most_name);
+	if (drops > 0)
+		say(findings, NULL, "; %lld were then dropped where they were trimmed", drops);
+}
+
 static void find_slowest(json_t *findings, json_t *jobs)
 {
 	size_t lines = 0;
@@ -246,6 +272,7 @@ json_t *weir_findings(json_t *result)
 	find_links(findings, json_object_get(bottleneck, "hottest_links"));
 	find_origins(findings, json_object_get(bottleneck, "pause_origins"));
 	find_credit_waits(findings, json_object_get(bottleneck, "credit_waits"));
+	find_trimming(findings, result);
 	find_slowest(findings, json_object_get(result, "jobs"));
 	find_replays(findings, json_object_get(result, "jobs"));
 	find_balance(findings, json_object_get(result, "nodes"));

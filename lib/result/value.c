@@ -123,11 +123,13 @@ enum weir_meaning weir_result_meaning(const char *path)
 		const char *pattern;
 		enum weir_meaning meaning;
 	} keys[] = {
-		{"*.@(drops|lossless_drops|unplanned_drops|lost_frames)", WEIR_MEANS_LOSS},
+		{"*.@(drops|lossless_drops|unplanned_drops|trimmed_drops|lost_frames)",
+		 WEIR_MEANS_LOSS},
 		{"*.drop_reasons.*", WEIR_MEANS_LOSS},
 		{"*.icrc_errors", WEIR_MEANS_CORRUPTION},
 		{"*.peak_+([!.])_bytes", WEIR_MEANS_PEAK_DEPTH},
-		{"*.@(ecn_marked|pfc_?x|xoff_?x|cnp_?x)_frames", WEIR_MEANS_CONGESTION},
+		{"*.@(ecn_marked|trimmed?(_?x)|pfc_?x|xoff_?x|cnp_?x)_frames",
+		 WEIR_MEANS_CONGESTION},
 		{"*.@(p9+([!.])|max|recovery|longest_gap)_s", WEIR_MEANS_WORST_TIME},
 		{"*@(_s|completion_ratio)", WEIR_MEANS_TIME},
 	};

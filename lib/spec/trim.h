@@ -20,6 +20,17 @@ static inline bool weir_port_faces_host(const struct weir_lab *lab, uint32_t por
 	return peer != WEIR_NO_PORT && lab->nodes[lab->ports[peer].node].kind == WEIR_NODE_HOST;
 }
 
+/* The mask of the priorities that a port trims. A host's port has none. */
+static inline unsigned int weir_port_trimming(const struct weir_lab *lab, uint32_t port)
+{
+	const struct weir_class_spec *classes = weir_port_classes(lab, port);
+	unsigned int mask = 0;
+
+	for (unsigned int p = 0; p < WEIR_PRIORITIES; p++)
+		mask |= classes[p].trim.enabled << p;
+	return lab->nodes[lab->ports[port].node].kind == WEIR_NODE_SWITCH ? mask : 0;
+}
+
 /* The DSCP that a switch's port gives to the frames of `priority` that it trims. */
 static inline uint8_t weir_trim_dscp(const struct weir_lab *lab, uint32_t port,
 				     unsigned int priority)

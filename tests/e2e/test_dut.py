@@ -125,6 +125,8 @@ def test_sonics_own_test_data(weir, test_data):
                          ("COUNTERS_DB", "COUNTERS/Ethernet*/Pfcwd"): files["pfcwd"]}
         port = figures_of(weir, sonic.option + AT_ONCE)["ports"]["Ethernet68"]
     assert port["queues"]["1"] == {"tx_frames": 0, "tx_bytes": 0, "drops": 0,
+                                   "trimmed_frames": None, "trimmed_tx_frames": None,
+                                   "trimmed_drops": None,
                                    "ecn_marked_frames": None, "watermark_bytes": 192}
     assert port["priorities"]["7"]["pfc_rx_frames"] == port["rx_frames"] == 0
     assert (port["priorities"]["3"]["stormed"], port["priorities"]["2"]["stormed"]) == (False, None)

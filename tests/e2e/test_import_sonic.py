@@ -504,3 +504,55 @@ def test_the_full_configuration_passes_pfc_and_ecn(qualify, weir, test_data):
     tests = qualify("lab.cfg", "pfc", "ecn", code=0).json["tests"]
     assert {name for name, test in tests.items() if test["verdict"] != "pass"} == {
         "pfc-thresholds", "pfc-headroom"}, "without a lookup table, those are only estimated"
+
+
+def with_trimming(*edits, **fields):
+    """Queue 1 trims, and so does not share the profile of queue 0."""
+    db = changed(("BUFFER_PROFILE", "trims", "packet_discard_action", "trim"),
+                 ("BUFFER_PROFILE", "trims", "static_th", "100000"),
+                 *(("SWITCH_TRIMMING", "GLOBAL", *field) for field in fields.items()), *edits)
+    db["BUFFER_QUEUE"] = {f"{name}|{queue}": {"profile": profile} for name in PORTS
+                          for queue, profile in enumerate(("lossy", "trims"))}
+    return db
+
+
+@pytest.mark.parametrize("queue", ["6", "dynamic"])
+def test_a_queue_trims_as_the_tables_say(qualify, convert, queue):
+    notes = convert(with_trimming(size="256", dscp_value="48", queue_index=queue)).stderr
+    tests = qualify("lab.cfg", "trimming", code=0).json["tests"]
+    measured = {key: value for test in tests.values() for key, value in test["measured"].items()}
+    assert measured["threshold_bytes"] == pytest.approx(100000, abs=4400)
+    assert [measured[key] for key in ("trimmed_bytes", "dscp", "priority")] == [256, 48, 6]
+    assert "TRIMMING" not in notes and "packet_discard_action" not in notes
+
+
+def test_each_port_maps_the_trimmed_traffic_class_to_its_own_dscp(convert, describe):
+    convert(with_trimming(("TC_TO_DSCP_MAP", "host", "5", "3"), ("TC_TO_DSCP_MAP", "up", "5", "7"),
+                          *(("PORT_QOS_MAP", name, "tc_to_dscp_map", "up" if i == 1 else "host")
+                            for i, name in enumerate(PORTS)),
+                          dscp_value="from-tc", tc_value="5", queue_index="4"))
+    lab = describe()
+    assert lab["classes"]["lossy1"]["trim"] == {
+        "size_bytes": 128, "priority": 4, "dscp": 3, "last_hop_dscp": 3}
+    assert lab["ports"]["dut.Ethernet4"]["classes"]["lossy1"]["trim"]["dscp"] == 7
+
+
+@pytest.mark.parametrize("db, note", [
+    (with_trimming(), "assumed: without SWITCH_TRIMMING, SAI's defaults"),
+    (with_trimming(queue_index="1"), "queue 1: its trimmed packets would join the same queue"),
+    (with_trimming(queue_index="3"), "queue 1: its trimmed packets would join a lossless queue"),
+    (with_trimming(queue_index="9"), "queue 1: no priority has the queue"),
+    (with_trimming(dscp_value="10"), "queue 1: its trimmed packets would keep their DSCP"),
+    (with_trimming(dscp_value="from-tc"), "DSCP 0 for trimmed packets at Ethernet0"),
+    (with_trimming(("ACL_RULE", "T|R", "PACKET_ACTION", "DISABLE_TRIM")), "ACL_RULE|T|R exempts"),
+])
+def test_trimming_that_the_lab_cannot_have_is_noted(convert, db, note):
+    assert note in convert(db).stderr
+
+
+@pytest.mark.parametrize("db, cause", [
+    (with_trimming(size="12"), "SWITCH_TRIMMING|GLOBAL: size is"),
+    (with_trimming(("BUFFER_PROFILE", "trims", "packet_discard_action", "cut")), "not drop or"),
+])
+def test_bad_trimming_is_refused(convert, db, cause):
+    assert cause in convert(db, code=2).stderr

@@ -3,10 +3,12 @@
 
 import collections
 import os
+import re
 import subprocess
 
 import pytest
-from conftest import ROOT
+from conftest import ROOT, sets
+from control_support import Running, wait_until
 from scapy.utils import RawPcapReader
 
 LAB = ROOT / "config/trimming.cfg"
@@ -189,3 +191,37 @@ def test_live_mbufs_are_fit_for_reuse_after_trimming(run, workers):
 ])
 def test_bad_settings_are_refused(sim, overrides, cause):
     assert cause in sim(STAR, overload(), *overrides, code=2).stderr
+
+
+@pytest.mark.parametrize("overrides, kinds", [
+    ([], []),
+    (["classes.data.limit=30KB"], ["trims_before_ecn"]),
+    (["classes.trimmed.strict=true"], ["strict_trimmed_class"]),
+    (["classes.data.trim.dscp=44"], ["trimmed_dscp_elsewhere"]),
+    (["classes.data.trim.last_hop_dscp=44"], []),
+])
+def test_check_warns(weir, overrides, kinds):
+    warnings = weir("check", LAB, *sets(*overrides), "--json", "-").json["warnings"]
+    assert [warning["kind"] for warning in warnings] == kinds
+
+
+def test_the_summary_names_the_port_that_trims_most(sim):
+    outcome = sim(STAR, overload())
+    trimmed = outcome.json["totals"]["trimmed_frames"]
+    assert f"Trimmed  {trimmed} frames, {trimmed} of them at s0.p0" in outcome.stdout
+
+
+def test_a_running_switch_shows_its_trims_and_can_stop_trimming(weir, tmp_path):
+    (tmp_path / "lab.cfg").write_text("format = 1;" + STAR)
+    (tmp_path / "profile.cfg").write_text("""format = 1; jobs = {
+      s = { pattern = "stream"; from = "h1,h2"; to = "h0"; frame = 4096; duration = "10s"; }; };""")
+    running = Running(weir, tmp_path, "run", "lab.cfg", "profile.cfg", "--slowdown", 1000)
+
+    def row(*view, start):
+        lines = running.ctl("show", *view).stdout.splitlines()
+        return next((line.split() for line in lines if re.match(start, line)), None)
+
+    wait_until(lambda: row("queue", "counters", "trim", start=r"s0.p0 +1 +data +[1-9]"))
+    running.set("classes.data.trim.enabled=false")
+    wait_until(lambda: row("dropcounters", "counts", start=r"s0.p0 +queue_limit"))
+    wait_until(lambda: len(set(row("interfaces", "counters", "trim", start="s0.p0")[2:4])) == 1)

@@ -38,6 +38,14 @@ static const struct weir_column port_counters[] = {
 	{">ECN_MARKED", "ecn_marked_frames"},
 };
 
+static const struct weir_column port_trims[] = {
+	{"IFACE", "port"},
+	{"STATE", "link"},
+	{">TRIM_PKTS", "trimmed_frames"},
+	{">TRIM_TX_PKTS", "trimmed_tx_frames"},
+	{">TRIM_DRP_PKTS", "trimmed_drops"},
+};
+
 static const struct weir_column drops[] = {
 	{"IFACE", "port"},
 	{"REASON", "reason"},
@@ -53,6 +61,15 @@ static const struct weir_column queue_counters[] = {
 	{">Drop/pkts", "drops"},
 	{">EcnMarked/pkts", "ecn_marked_frames"},
 	{">Depth/bytes", "queue_bytes"},
+};
+
+static const struct weir_column queue_trims[] = {
+	{"Port", "port"},
+	{">TxQ", "priority"},
+	{"Class", "class"},
+	{">Trim/pkts", "trimmed_frames"},
+	{">TrimSent/pkts", "trimmed_tx_frames"},
+	{">TrimDrop/pkts", "trimmed_drops"},
 };
 
 static const struct weir_column queue_watermarks[] = {
@@ -285,10 +302,14 @@ const struct weir_view weir_views[] = {
 	{"interfaces status", "links, speeds and MTUs", PORTS, COLUMNS(port_status)},
 	{"interfaces counters", "frames, rates, drops and marks", PORTS, COLUMNS(port_counters),
 	 .has_rates = true},
+	{"interfaces counters trim", "frames that were trimmed, then sent or dropped", PORTS,
+	 COLUMNS(port_trims)},
 	{"dropcounters counts", "drops by reason", PORTS, COLUMNS(drops),
 	 .write = weir_write_drops},
 	{"queue counters", "frames, drops, marks and depth by priority", QUEUES,
 	 COLUMNS(queue_counters)},
+	{"queue counters trim", "trimmed frames, by the priority that had no room", QUEUES,
+	 COLUMNS(queue_trims), .keeps = is_of_switch},
 	{"queue watermark", "the deepest that each queue has been since cleared", QUEUE_WATERMARKS},
 	{"queue watermark unicast", NULL, QUEUE_WATERMARKS},
 	{"queue persistent-watermark", "since the start; the two below take this word too",

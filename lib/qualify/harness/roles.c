@@ -51,6 +51,10 @@ static const char *exemption(const struct weir_tester_setup *tester, const struc
 		return "the lab has PFC off at the port";
 	if (under_test && (needs & WEIR_NEEDS_ECN) != 0 && !class->ecn.enabled)
 		return "the lab has ECN off at the port";
+	if (under_test && (needs & WEIR_NEEDS_TRIMMING) != 0 && !class->trim.enabled)
+		return "the lab has trimming off at the port";
+	if ((needs & WEIR_NEEDS_TRIMMING) != 0 && class->lossless)
+		return "the lab has the class lossless at the port";
 	if (under_test && (needs & WEIR_NEEDS_WATCHDOG) != 0 && !test->all_priorities &&
 	    !class->watchdog)
 		return "the lab has the watchdog off for the class at the port";

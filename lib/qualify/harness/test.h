@@ -39,6 +39,7 @@ enum weir_test_needs {
 	WEIR_NEEDS_ORDER = 1 << 9, /* they keep the order between flows */
 	WEIR_NEEDS_COUNTERS = 1 << 10, /* it reads the DUT's own, which live takes --dut */
 	WEIR_NEEDS_ONE_SWITCH = 1 << 11, /* it cannot be run in a fabric */
+	WEIR_NEEDS_TRIMMING = 1 << 12, /* it is run for each priority that trims */
 };
 
 /* How a test comes to cover every port. */
@@ -95,6 +96,7 @@ extern const struct weir_test weir_pfc_tests[];
 extern const struct weir_test weir_watchdog_tests[];
 extern const struct weir_test weir_ecn_tests[];
 extern const struct weir_test weir_qos_tests[];
+extern const struct weir_test weir_trimming_tests[];
 extern const struct weir_test weir_rfc2544_tests[];
 extern const struct weir_test weir_rfc8239_tests[];
 extern const struct weir_test weir_roce_tests[];

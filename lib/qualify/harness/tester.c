@@ -3,9 +3,11 @@
 
 #include <glib.h>
 
+#include "base/macros.h"
 #include "host/stream.h"
 #include "qualify/harness/fabric.h"
 #include "spec/buffer_plan.h"
+#include "spec/trim.h"
 
 /* On the wall clock. Most stalls of a process are shorter than this. */
 #define LIVE_SETTLE_PS (4 * WEIR_MS)
@@ -171,16 +173,32 @@ bool weir_tester_can_send(const struct weir_tester_setup *tester, unsigned int p
 
 int weir_dut_lossy_priority(const struct weir_tester_setup *tester)
 {
-	int found = -1;
+	int found = -1, least_flaws = INT_MAX;
 
-	for (int p = WEIR_PRIORITIES - 1; p >= 0; p--) {
+	for (int p = 0; p < WEIR_PRIORITIES; p++) {
 		const struct weir_class_spec *class = weir_dut_class(tester, 0, p);
+		const int flaws = 2 * class->strict + class->trim.enabled;
 
 		if (!tester->lab->classes[p].lossless && weir_tester_can_send(tester, p) &&
-		    (found < 0 || !class->strict))
+		    (flaws < least_flaws || (flaws == least_flaws && class->strict))) {
 			found = p;
+			least_flaws = flaws;
+		}
 	}
 	return found;
+}
+
+unsigned int weir_dut_trimming(const struct weir_tester_setup *tester)
+{
+	unsigned int mask = 0;
+
+	for (unsigned int port = 0; port < tester->port_count; port++)
+		mask |= weir_port_trimming(tester->lab, weir_tester_port(tester, port)->peer);
+	WEIR_FOR_EACH_BIT(p, mask) {
+		if (!weir_tester_can_send(tester, p))
+			mask &= ~(1U << p);
+	}
+	return mask;
 }
 
 uint64_t weir_dut_charge_bytes(const struct weir_tester_setup *tester, uint32_t frame_bytes)

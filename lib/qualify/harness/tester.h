@@ -79,10 +79,10 @@ uint32_t weir_tester_max_frame_bytes(const struct weir_tester_setup *tester, uns
 
 /* Whether every port can send frames that the DUT should put in this priority. */
 bool weir_tester_can_send(const struct weir_tester_setup *tester, unsigned int priority);
-/*
- * The lowest lossy priority that can be sent, and if possible is not strict; -1 if there is none.
- */
+/* The lowest lossy priority that can be sent, and if possible is not strict and drops; or -1. */
 int weir_dut_lossy_priority(const struct weir_tester_setup *tester);
+/* The mask of the priorities that can be sent, and that some port trims. */
+unsigned int weir_dut_trimming(const struct weir_tester_setup *tester);
 
 /* The buffer space that a frame takes, in whole cells. */
 uint64_t weir_dut_charge_bytes(const struct weir_tester_setup *tester, uint32_t frame_bytes);

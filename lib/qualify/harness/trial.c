@@ -106,6 +106,9 @@ static void read_all(const struct weir_tester_setup *tester, struct weir_trial *
 			trace->pauses[n].at_ps = weir_time_before(trace->pauses[n].at_ps, start_ps);
 		for (uint32_t n = 0; n < trace->step_count; n++)
 			trace->steps_ps[n] = weir_time_before(trace->steps_ps[n], start_ps);
+		for (uint32_t n = 0; n < trace->trimmed_count; n++)
+			trace->trimmed[n].at_ps =
+				weir_time_before(trace->trimmed[n].at_ps, start_ps);
 		trial->ports[i].steps_ps = trace->steps_ps;
 		trial->ports[i].step_count = trace->step_count;
 		trial->ports[i].counters = weir_host_port(outcome->hosts[tester->hosts[i]]);

@@ -83,6 +83,8 @@ struct weir_trial_storm {
 struct weir_trial_port {
 	bool ignores_pfc;
 	uint32_t step_frames; /* record the time after each so many frames sent; 0: never */
+	uint32_t trimmed_below_bytes; /* record the UDP streams' frames that arrive shorter, in
+					 `trace` */
 
 	/* What happened. */
 	const struct weir_port *counters; /* the tester's own port */

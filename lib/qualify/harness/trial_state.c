@@ -161,7 +161,11 @@ static int add_ports(struct weir_trial_state *state, const struct weir_tester_se
 		trace->step_frames = trial->ports[i].step_frames;
 		trace->step_capacity = trace->step_frames != 0 ? STEP_RECORDS : 0;
 		trace->steps_ps = calloc(trace->step_capacity + 1, sizeof(*trace->steps_ps));
-		if (trace->pauses == NULL || trace->steps_ps == NULL)
+		trace->trimmed_below_bytes = trial->ports[i].trimmed_below_bytes;
+		trace->trimmed_capacity =
+			trace->trimmed_below_bytes != 0 ? WEIR_TRIAL_TRACE_FRAMES : 0;
+		trace->trimmed = calloc(trace->trimmed_capacity + 1, sizeof(*trace->trimmed));
+		if (trace->pauses == NULL || trace->steps_ps == NULL || trace->trimmed == NULL)
 			return -ENOMEM;
 	}
 	return 0;
@@ -238,6 +242,7 @@ void weir_trial_state_free(struct weir_trial_state *state)
 	for (uint32_t i = 0; i < state->spec.lab.node_count; i++) {
 		free(state->host_traces[i].pauses);
 		free(state->host_traces[i].steps_ps);
+		free(state->host_traces[i].trimmed);
 	}
 	weir_profile_free(&state->loaded);
 	free(state->spec.profile.jobs);

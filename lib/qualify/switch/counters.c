@@ -10,6 +10,7 @@
 #include "qualify/harness/load.h"
 #include "qualify/switch/counts.h"
 #include "qualify/switch/overload.h"
+#include "qualify/switch/trimming.h"
 
 #define ATTEMPTS 5
 /* Live, frames that a stall held up seem lost. So a miscount must show in this many attempts. */
@@ -59,6 +60,8 @@ static const struct {
 } names[WEIR_COUNTS] = {
 	[WEIR_COUNT_RX] = {"rx_frames", "frames received"},
 	[WEIR_COUNT_TX] = {"tx_frames", "frames sent"},
+	[WEIR_COUNT_TRIMS] = {"trimmed_frames", "trimmed frames"},
+	[WEIR_COUNT_TRIMS_TX] = {"trimmed_tx_frames", "trimmed frames sent"},
 	[WEIR_COUNT_QUEUED] = {"queue_frames", "frames sent from a queue"},
 	[WEIR_COUNT_DROPS] = {"dropped_frames", "queue drops"},
 	[WEIR_COUNT_MARKS] = {"marked_frames", "ECN marks"},
@@ -85,6 +88,7 @@ static int run_trial(struct audit *audit, struct weir_tester_setup *tester, unsi
 		seen->other_tx_frames += host->counters.rx_frames;
 		seen->counts[WEIR_COUNT_PFC_RX] += pauses->xoff_tx_frames;
 		seen->counts[WEIR_COUNT_PFC_TX] += pauses->xoff_rx_frames;
+		seen->counts[WEIR_COUNT_TRIMS_TX] += host->drops[WEIR_DROP_trimmed];
 		seen->xon_frames += host->counters.pfc_rx_frames - pauses->xoff_rx_frames;
 	}
 	for (const struct weir_trial_stream *stream = trial->streams;
@@ -99,6 +103,7 @@ static int run_trial(struct audit *audit, struct weir_tester_setup *tester, unsi
 		out->other_tx_frames -= stream->received_frames;
 		out->counts[WEIR_COUNT_QUEUED] += stream->received_frames;
 		out->counts[WEIR_COUNT_DROPS] += weir_trial_lost_frames(stream);
+		out->counts[WEIR_COUNT_TRIMS] += weir_trial_lost_frames(stream);
 		out->counts[WEIR_COUNT_MARKS] += stream->marked_frames;
 	}
 	weir_counts_add_trial(&audit->counts);
@@ -212,11 +217,28 @@ static int overload(struct audit *audit)
 	return rc;
 }
 
+static uint64_t depth_to_overflow(const struct weir_tester_setup *tester, unsigned int priority)
+{
+	return weir_dut_threshold_bytes(tester, 0, priority, 1) * 3 / 2 + 16 * WEIR_MAX_FRAME_BYTES;
+}
+
+/* Devices differ on whether a trimmed frame counts as dropped too, so this leaves those out. */
 static uint64_t depth_to_drop(const struct weir_tester_setup *tester, unsigned int priority,
 			      unsigned int senders)
 {
 	(void)senders;
-	return weir_dut_threshold_bytes(tester, 0, priority, 1) * 3 / 2 + 16 * WEIR_MAX_FRAME_BYTES;
+	return weir_dut_class(tester, 0, priority)->trim.enabled
+		       ? 0
+		       : depth_to_overflow(tester, priority);
+}
+
+static uint64_t depth_to_trim(const struct weir_tester_setup *tester, unsigned int priority,
+			      unsigned int senders)
+{
+	(void)senders;
+	return weir_dut_class(tester, 0, priority)->trim.enabled
+		       ? depth_to_overflow(tester, priority)
+		       : 0;
 }
 
 static uint64_t depth_to_pause(const struct weir_tester_setup *tester, unsigned int priority,
@@ -429,6 +451,13 @@ static int marks(struct weir_case *c)
 	return run_audit(
 		c, c->priority,
 		&(struct procedure){overload, WEIR_COUNT_MARKS, WEIR_COUNT_MARKS, depth_to_mark});
+}
+
+int weir_trimming_test_counters(struct weir_case *c)
+{
+	return run_audit(c, c->priority,
+			 &(struct procedure){overload, WEIR_COUNT_TRIMS, WEIR_COUNT_TRIMS_TX,
+					     depth_to_trim});
 }
 
 static int pauses_sent(struct weir_case *c)

@@ -54,6 +54,8 @@ void weir_counts_add_trial(struct weir_counts *counts)
 		const uint64_t counted[WEIR_COUNTS] = {
 			[WEIR_COUNT_RX] = port->counters.rx_frames,
 			[WEIR_COUNT_TX] = port->counters.tx_frames,
+			[WEIR_COUNT_TRIMS] = port->counters.trimmed_frames,
+			[WEIR_COUNT_TRIMS_TX] = port->counters.trimmed_tx_frames,
 			[WEIR_COUNT_QUEUED] = own->tx_frames,
 			[WEIR_COUNT_DROPS] = own->queue_drops,
 			[WEIR_COUNT_MARKS] = own->ecn_marked_frames,
@@ -102,6 +104,8 @@ static void read_port(const json_t *port, unsigned int priority, double at[WEIR_
 	at[WEIR_COUNT_RX_DROPS] = count_of(port, "rx_drops");
 	at[WEIR_COUNT_RX] = count_of(port, "rx_frames");
 	at[WEIR_COUNT_TX] = count_of(port, "tx_frames");
+	at[WEIR_COUNT_TRIMS] = count_of(port, "trimmed_frames");
+	at[WEIR_COUNT_TRIMS_TX] = count_of(port, "trimmed_tx_frames");
 	at[WEIR_COUNT_QUEUED] = count_of(queue, "tx_frames");
 	at[WEIR_COUNT_DROPS] = count_of(queue, "drops");
 	at[WEIR_COUNT_MARKS] = count_of(queue, "ecn_marked_frames");

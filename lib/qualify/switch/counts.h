@@ -7,6 +7,8 @@
 
 enum weir_count {
 	WEIR_COUNT_RX_DROPS, /* the ingress's discards, for any reason */
+	WEIR_COUNT_TRIMS,
+	WEIR_COUNT_TRIMS_TX,
 	WEIR_COUNT_RX,
 	WEIR_COUNT_TX,
 	/* The rest are of one priority, or of the queue that carried it. */

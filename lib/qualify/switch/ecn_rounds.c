@@ -363,11 +363,27 @@ static void read_overload(struct weir_ecn_case *ecn, struct weir_ecn_fill *fill,
 	g_free(round.frames);
 }
 
+/* Trimmed frames would take some of the port's time, so a queue that trims is not let overflow. */
+static uint64_t overload_frames(const struct weir_ecn_case *ecn, struct weir_ecn_fill *fill)
+{
+	const struct weir_case *c = ecn->c;
+	const uint64_t frames = depth_frames(ecn, fill);
+	const uint64_t most_frames =
+		weir_dut_threshold_bytes(c->tester, WEIR_ECN_RECEIVER, c->priority, 1) * 15 / 16 /
+		weir_ecn_frame_charge_bytes(ecn, fill->depth_bytes);
+
+	if (!weir_dut_class(c->tester, WEIR_ECN_RECEIVER, c->priority)->trim.enabled ||
+	    frames <= most_frames)
+		return frames;
+	fill->limited_by_device = true;
+	return RTE_MAX(most_frames, UINT64_C(1));
+}
+
 static int run_overloaded(struct weir_ecn_case *ecn, struct weir_ecn_fill *fill,
 			  struct discards *discards)
 {
 	const unsigned int senders = ecn->overload.senders;
-	const uint64_t frames = depth_frames(ecn, fill);
+	const uint64_t frames = overload_frames(ecn, fill);
 	const struct weir_trial_stream stream = {
 		.to = WEIR_ECN_RECEIVER,
 		.priority = ecn->c->priority,

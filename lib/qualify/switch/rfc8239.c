@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "qualify/harness/rc_load.h"
+#include "qualify/switch/full_depth.h"
 #include "qualify/switch/latency.h"
 
 #define BURST_SENDERS 4
@@ -10,7 +11,6 @@
 #define MOST_PORTS 16
 #define LEAST_FRAME_BYTES 256
 #define LEAST_FRAMES 64
-#define SAMPLES 1024
 #define TOLERANCE 0.05
 #define LIVE_TOLERANCE 0.15
 /* Senders build no queue worth measuring unless they offer this much of the egress port's speed. */
@@ -90,73 +90,10 @@ static int send_bursts(struct weir_case *c, struct bursts *b, uint64_t frames,
 	return check != NULL ? weir_load_run(c, &b->trial, check) : weir_case_run(c, &b->trial);
 }
 
-/* Counts the frames that were sent by `sent_by_ps`, and arrived, but only after `came_by_ps`. */
-static double held_frames(const struct weir_trial *trial, uint64_t sent_by_ps, uint64_t came_by_ps)
-{
-	double frames = 0;
-
-	for (unsigned int i = 0; i < trial->stream_count; i++) {
-		const struct weir_stream_trace *trace = trial->streams[i].trace;
-		uint32_t sent = 0, came = 0;
-
-		/* A stream stays in order, so both counts are found by bisection. */
-		for (uint32_t step = WEIR_TRIAL_TRACE_FRAMES; step > 0; step /= 2) {
-			const struct weir_arrival_record *arrivals = trace->arrivals;
-
-			if (sent + step <= trace->arrival_count &&
-			    arrivals[sent + step - 1].seq < trace->sent_count &&
-			    trace->sent_ps[arrivals[sent + step - 1].seq] <= sent_by_ps)
-				sent += step;
-			if (came + step <= trace->arrival_count &&
-			    arrivals[came + step - 1].at_ps <= came_by_ps)
-				came += step;
-		}
-		frames += (double)sent - came;
-	}
-	return frames;
-}
-
-struct depth {
-	double frames; /* NAN if nothing was lost */
-	double error_frames;
-};
-
-/* The queue was full whenever it refused a frame: this counts what was ahead of each such frame. */
-static struct depth full_depth(const struct weir_trial *trial)
-{
-	uint64_t crossing_ps = WEIR_NEVER, lost_frames = 0, gaps = 0;
-	double samples[SAMPLES];
-	size_t count = 0;
-
-	for (unsigned int i = 0; i < trial->stream_count; i++) {
-		const struct weir_trial_stream *stream = &trial->streams[i];
-
-		lost_frames += weir_trial_lost_frames(stream);
-		if (stream->latency_ps->count > 0)
-			crossing_ps = RTE_MIN(crossing_ps, weir_histogram_min(stream->latency_ps));
-	}
-	for (unsigned int i = 0; crossing_ps != WEIR_NEVER && i < trial->stream_count; i++) {
-		const struct weir_stream_trace *trace = trial->streams[i].trace;
-
-		for (uint32_t seq = 0, next = 0; seq < trace->sent_count; seq++) {
-			if (next < trace->arrival_count && trace->arrivals[next].seq <= seq)
-				next++;
-			else if (gaps++ % (lost_frames / SAMPLES + 1) == 0 && count < SAMPLES)
-				samples[count++] = held_frames(trial, trace->sent_ps[seq],
-							       trace->sent_ps[seq] + crossing_ps);
-		}
-	}
-	if (count == 0)
-		return (struct depth){NAN, NAN};
-	return (struct depth){weir_quantile(samples, count, 0.5),
-			      trial->stream_count + weir_quantile(samples, count, 0.75) -
-				      weir_quantile(samples, count, 0.25)};
-}
-
 static bool held_as_told(const struct weir_tester_setup *tester, const struct weir_trial *trial)
 {
 	const double expected = (double)queue_frames(tester, trial->streams[0].frame_bytes);
-	const struct depth depth = full_depth(trial);
+	const struct weir_full_depth depth = weir_find_full_depth(trial);
 
 	/* If the queue never filled, the caller tries again with longer bursts. */
 	return isnan(depth.frames) ||
@@ -209,7 +146,7 @@ static int explain_no_loss(struct weir_case *c, const struct weir_trial *trial)
 
 static int buffer_of(struct weir_case *c, struct bursts *b)
 {
-	struct depth depth = {NAN, NAN};
+	struct weir_full_depth depth = {NAN, NAN};
 	char key[WEIR_LOAD_KEY_BYTES], what[64];
 
 	for (uint64_t times = 2; isnan(depth.frames) && times <= REACH; times *= REACH / 2) {
@@ -219,7 +156,7 @@ static int buffer_of(struct weir_case *c, struct bursts *b)
 
 		if (rc != 0)
 			return rc;
-		depth = full_depth(&b->trial);
+		depth = weir_find_full_depth(&b->trial);
 	}
 
 	const double bytes = b->frame_bytes + WEIR_FCS_BYTES;
