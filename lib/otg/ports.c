@@ -81,7 +81,7 @@ static void set_layer1(struct weir_otg *otg, uint32_t index, const struct weir_o
 	port->lossless = given != NULL && given->obeys_pfc
 				 ? UINT8_MAX
 				 : weir_port_lossless(&otg->spec->lab, index);
-	for (unsigned int p = 0; p < WEIR_PRIORITIES; p++) {
+	WEIR_FOR_EACH_BIT(p, (uint8_t)~port->credited) {
 		if (!spec->obey_pfc || (port->lossless >> p & 1) == 0)
 			weir_pause_set(&port->pause, p, 0, 0, now_ps);
 	}

@@ -2,6 +2,7 @@
 sources += files(
   'cable.c',
   'credit.c',
+  'credit_sender.c',
   'fault.c',
   'keepalive.c',
   'liveness.c',

@@ -5,7 +5,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/macros.h"
 #include "reader/lab_reader.h"
+#include "reader/names.h"
+#include "spec/credit_plan.h"
 
 #define PATH_BYTES 320
 
@@ -71,6 +74,27 @@ bool weir_labs_have_same_ports(const struct weir_lab *a, const struct weir_lab *
 	return true;
 }
 
+/* An "auto" credit allows for an impairment's delay, and the buffer was divided at the start. */
+static int check_credits(const struct weir_lab *running, const struct weir_lab *wanted,
+			 struct weir_error *err)
+{
+	char label[WEIR_PORT_LABEL_BYTES];
+
+	for (uint32_t port = 0; port < running->port_count; port++) {
+		WEIR_FOR_EACH_BIT(p, weir_port_credited(running, port)) {
+			if (weir_credit_cells(running, port, p) !=
+			    weir_credit_cells(wanted, port, p))
+				return WEIR_FAIL(
+					err, EINVAL,
+					"that would change the \"auto\" credit of %s, which "
+					"needs a restart; give classes.%s.credit a size",
+					weir_port_label(running, port, label),
+					running->classes[p].name);
+		}
+	}
+	return 0;
+}
+
 int weir_lab_check_changes(const struct weir_spec *running, const struct weir_spec *wanted,
 			   struct weir_error *err)
 {
@@ -84,7 +108,7 @@ int weir_lab_check_changes(const struct weir_spec *running, const struct weir_sp
 		return WEIR_FAIL(err, EINVAL,
 				 "nodes and ports cannot be added, removed or put in another "
 				 "order without a restart");
-	return 0;
+	return check_credits(&running->lab, &wanted->lab, err);
 }
 
 static void copy_changeable(const struct weir_key *keys, void *to, const void *from)

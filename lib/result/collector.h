@@ -22,7 +22,7 @@ struct weir_collector {
 	uint64_t lossless_lost_frames;
 	bool has_unfinished_jobs;
 	bool may_hide_loss; /* a job may have lost frames that no host of ours saw missing */
-	bool sends_messages; /* some job does */
+	bool is_paced_by_ports; /* a job sends messages, or a stream waits for credit */
 	double wait_share; /* of a job's mean latency or message time that was a wait for weir */
 	const char *most_waiting_job; /* the job for which that share is greatest */
 	double achieved_load; /* of the stream that was furthest short; NAN without one */

@@ -7,6 +7,7 @@
 
 #include "result/collector.h"
 #include "result/value.h"
+#include "spec/credit_plan.h"
 
 const char *weir_lateness_advice(const char *links)
 {
@@ -43,7 +44,9 @@ void weir_collect_job_lateness(struct weir_collector *c, const struct weir_job_s
 					    &report->message_ps)
 			       : 0;
 
-	c->sends_messages |= sends_messages;
+	c->is_paced_by_ports |=
+		sends_messages ||
+		(weir_lab_credited(&c->observed->spec->lab) >> spec->priority & 1) != 0;
 	if (fmax(latency_share, message_share) <= c->wait_share)
 		return;
 	c->wait_share = fmax(latency_share, message_share);
@@ -58,7 +61,7 @@ void weir_collect_lateness(struct weir_collector *c, json_t *object)
 	const double lost_share = fmin(
 		(double)lateness->lost_ps / ((double)weir_observed_active_ps(c->observed) + 1), 1);
 
-	if (c->sends_messages && lost_share > WEIR_TOLERATED_PORT_LOSS)
+	if (c->is_paced_by_ports && lost_share > WEIR_TOLERATED_PORT_LOSS)
 		weir_add_shortfall(
 			c, WEIR_SHORTFALL_LOAD,
 			"weir could not keep up, and a port lost %.1f%% of its sending time; %s",

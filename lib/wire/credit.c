@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "wire/credit.h"
 
+#include <sys/param.h>
+
 #include "base/macros.h"
 #include "wire/pfc.h"
 
@@ -10,6 +12,8 @@
 #define VERSION_MASK 0xff
 #define VERSION 1
 #define FLAG_ASKS 0x01
+#define FLAG_DRAINED 0x02
+#define LATE_UNIT_PS (250 * WEIR_NS)
 
 struct weir_credit_header {
 	struct weir_ether_header ether;
@@ -21,7 +25,7 @@ struct weir_credit_header {
 	uint16_t cell_bytes;
 	uint8_t flags;
 	uint8_t classes;
-	uint16_t reserved;
+	uint16_t late;
 };
 
 /* One follows the header for each class, in rising order of priority. */
@@ -56,6 +60,8 @@ bool weir_credit_frame_read(const uint8_t *frame, uint32_t bytes, struct weir_cr
 		return false;
 	*credit = (struct weir_credit_frame){
 		.asks = (WEIR_GET(frame, credit, flags) & FLAG_ASKS) != 0,
+		.is_drained = (WEIR_GET(frame, credit, flags) & FLAG_DRAINED) != 0,
+		.late_ps = WEIR_GET(frame, credit, late) * LATE_UNIT_PS,
 		.classes = WEIR_GET(frame, credit, classes),
 		.session = WEIR_GET(frame, credit, session),
 		.peer_session = WEIR_GET(frame, credit, peer_session),
@@ -89,7 +95,9 @@ uint32_t weir_credit_frame_write(uint8_t *frame, uint64_t src_mac,
 	WEIR_PUT(frame, credit, peer_session, credit->peer_session);
 	WEIR_PUT(frame, credit, sequence, credit->sequence);
 	WEIR_PUT(frame, credit, cell_bytes, credit->cell_bytes);
-	WEIR_PUT(frame, credit, flags, credit->asks ? FLAG_ASKS : 0);
+	WEIR_PUT(frame, credit, flags,
+		 (credit->asks ? FLAG_ASKS : 0) | (credit->is_drained ? FLAG_DRAINED : 0));
+	WEIR_PUT(frame, credit, late, MIN(credit->late_ps / LATE_UNIT_PS, UINT16_MAX));
 	WEIR_PUT(frame, credit, classes, credit->classes);
 	WEIR_FOR_EACH_BIT(p, credit->classes) {
 		WEIR_PUT(at, credit_class, consumed, credit->counts[p].consumed);

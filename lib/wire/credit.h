@@ -17,11 +17,13 @@ struct weir_credit_counts {
 
 struct weir_credit_frame {
 	bool asks; /* for a frame in return */
+	bool is_drained; /* no buffer of its sender's holds more than one frame */
 	uint8_t classes; /* the mask of the priorities that have `counts` */
 	uint16_t session; /* never 0. A port that restarts has another */
 	uint16_t peer_session; /* that `freed` refers to; 0 until the neighbour is heard */
 	uint16_t sequence;
 	uint16_t cell_bytes; /* of `freed` and `limit` */
+	uint64_t late_ps; /* how late weir was with the data since the last frame; at most 16 ms */
 	struct weir_credit_counts counts[WEIR_PRIORITIES];
 };
 

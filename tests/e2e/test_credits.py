@@ -147,7 +147,7 @@ def test_the_frames_on_the_wire(sim, tmp_path):
     *reports, question, answer = (struct.unpack(">4H2BH3I", data[20:44]) for data in credits)
     freed = [report[8] for report in reports]
     assert {(b - a) % 2**32 for a, b in zip(freed, freed[1:])} == {64} and freed[-1] < freed[0]
-    assert (question[3:6], answer[3:6]) == ((128, 1, 1 << 3), (256, 0, 1 << 3))
+    assert (question[3:6], answer[3:6]) == ((128, 3, 1 << 3), (256, 2, 1 << 3))
     assert answer[8] == question[7] == (freed[0] - 64 + 202 * 16) % 2**32
     assert frames[-2:] == credits[-2:]
 
@@ -271,6 +271,17 @@ def test_ctl_and_the_metrics_show_the_wait(weir, tmp_path):
     metrics, queue = running.metrics(), {"node": "h1", "port": "p0", "priority": "3"}
     assert metrics("weir_priority_credit_wait_seconds_total", **queue) > 0
     assert metrics("weir_priority_available_credit_bytes", **queue) <= 121_600
+    refusal = weir("ctl", "--socket", "ctl", "set", "hosts.h1.impair.delay=1us", code=2).stderr
+    assert 'would change the "auto" credit of s0.p1' in refusal
+
+
+def test_a_wait_that_weir_causes_makes_a_live_run_invalid(weir, run):
+    """At 400G over no cable, no poll is as quick as the round trip that the credit allows for."""
+    lab = ["fabric.hosts=2", "defaults.speed=400G", "defaults.delay=0"]
+    credit = f"classes.roce.credit={offered(weir, *lab)['needed_bytes']}"
+    result = run(LAB, stream(20_000), *lab, credit, "tester.catch_up=1s", code=3).json
+    assert result["totals"]["drops"] == 0 and shortfalls(result) == {"load"}
+    assert result["tester"]["lateness_s"] > port_of(result, "h1.p0")["credit_wait_s"] / 10
 
 
 def test_a_generator_that_is_killed_leaves_no_debt(weir, tmp_path):
