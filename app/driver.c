@@ -257,7 +257,7 @@ static int conclude(struct driver *driver, json_t *result, int status, struct we
 
 	weir_otg_close(driver->otg);
 	weir_listener_close(driver->otg_listener);
-	weir_keep_error(&status, weir_control_close(driver->control, &cause), &cause, err);
+	weir_keep_error(&status, weir_control_stop(driver->control, &cause), &cause, err);
 	weir_keep_error(&status, weir_hooks_finish(driver->hooks, result, &cause), &cause, err);
 	if (result == NULL)
 		return status;
@@ -285,6 +285,7 @@ static int measure(const struct weir_options *options, const void *context, json
 	run.scope = mode->scope;
 	run.threads = mode->threads;
 	run.awaits_profiles = mode->awaits_profiles;
+	run.for_page = mode->for_page;
 	run.loop = &driver.loop;
 	run.faults = options->faults;
 	run.fault_count = options->fault_count;
@@ -327,6 +328,7 @@ static int measure(const struct weir_options *options, const void *context, json
 	weir_listener_close(driver.gnmi_listener);
 	weir_console_clear(&driver.console);
 	status = conclude(&driver, *result, status, err);
+	weir_control_close(driver.control, status < 0 ? NULL : *result);
 	weir_event_loop_free(&driver.loop);
 	weir_spec_free(&driver.spec);
 	return status;
@@ -345,6 +347,9 @@ int weir_driver_run(const struct weir_options *options, struct weir_run_mode mod
 
 	if (json_object_size(options->sweeps) > 0)
 		return weir_sweep_run(options, &sweeper, err);
+
+	/* `weir ctl result` may ask for the page of any run of weir serve. */
+	mode.for_page = options->html != NULL || mode.awaits_profiles;
 
 	int status = measure(options, &mode, &result, err);
 

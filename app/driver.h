@@ -14,6 +14,7 @@ struct weir_run_mode {
 	enum weir_scope scope;
 	bool awaits_profiles;
 	bool otg_accepts_invalid;
+	bool for_page; /* weir_driver_run() sets it: see struct weir_run_options */
 	unsigned int threads; /* in virtual time */
 };
 

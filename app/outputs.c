@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "outputs.h"
 
+#include <glib.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -11,6 +12,7 @@
 #include "report/html/html.h"
 #include "report/junit.h"
 #include "report/text/summary.h"
+#include "result/put.h"
 #include "result/sweep.h"
 #include "result/value.h"
 #include "text/json_text.h"
@@ -96,12 +98,22 @@ static int write_rendering(const char *path, weir_text_writer *write, json_t *re
 	return status;
 }
 
+/* The member `page` is only for --html. */
+static int write_json(const char *path, json_t *result, const struct weir_lazy_rows *rows,
+		      struct weir_error *err)
+{
+	json_auto_t *stored = json_copy(result);
+
+	json_object_del(stored, "page");
+	return weir_output_json_rows(path, stored, rows, err);
+}
+
 static int write_file(enum file file, const char *path, json_t *result,
 		      const struct weir_lazy_rows *rows, struct weir_error *err)
 {
 	switch (file) {
 	case JSON:
-		return weir_output_json_rows(path, result, rows, err);
+		return write_json(path, result, rows, err);
 	case CSV:
 		return write_rendering(path, weir_sweep_csv, result, err);
 	case SONIC:
@@ -137,6 +149,27 @@ static int record_faults(const struct weir_options *options, json_t *result)
 					      json_string(strchr(fault, '=') + 1));
 	}
 	return failed;
+}
+
+static json_t *texts_json(const char *const *texts, unsigned int count)
+{
+	json_t *list = json_array();
+
+	for (unsigned int i = 0; i < count; i++)
+		json_array_append_new(list, weir_json_text("%s", texts[i]));
+	return list;
+}
+
+/* Tells the page what was asked for, and when. The result itself stays the same from day to day. */
+static void record_command(const struct weir_options *options, json_t *result)
+{
+	json_t *page = json_object_get(result, "page") ?: weir_put_object(result, "page");
+	g_autoptr(GDateTime) now = g_date_time_new_now_utc();
+	g_autofree char *date = g_date_time_format(now, "%F %H:%M UTC");
+
+	weir_put(page, "operands", texts_json(options->operands, options->operand_count));
+	weir_put(page, "overrides", texts_json(options->overrides, options->override_count));
+	weir_put(page, "date", json_string(date));
 }
 
 /* Makes a result agree with exit status 2. A failure of the device is still reported as one. */
@@ -262,6 +295,8 @@ int weir_outputs_write_rows(const struct weir_options *options, json_t *result,
 	if (json_object_set(result, "labels", options->labels) != 0 ||
 	    (options->fault_count > 0 && record_faults(options, result) != 0))
 		note_outcome(&writing, WEIR_NO_MEMORY(&cause), &cause);
+	if (options->html != NULL)
+		record_command(options, result);
 	for (enum destination destination = 0; destination < DESTINATIONS; destination++)
 		write_files(&writing, destination);
 	if (weir_options_want_summary(options))

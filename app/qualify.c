@@ -17,6 +17,7 @@
 #include "reader/faults.h"
 #include "reader/loader.h"
 #include "reader/wiring.h"
+#include "report/data/page_data.h"
 #include "stop.h"
 
 #define DEFAULT_CAPTURE_FOLDER "weir-captures"
@@ -259,6 +260,7 @@ static int qualify(const struct weir_options *options, const struct weir_spec *s
 	weir_keep_error(&status, weir_hooks_finish(listener.hooks, result, &cause), &cause, err);
 	if (result != NULL) {
 		weir_hooks_judge(result);
+		weir_page_data_add_links(result, &spec->lab);
 		status = weir_outputs_write(options, result, weir_qualify_summary, status, err);
 	} else if (status == -EINTR || status == -EAGAIN) {
 		weir_print_error(err);

@@ -50,6 +50,7 @@ layers = [
   'gnmi/server',
   'result',
   'compare',
+  'report/data',
   'report/text',
   'report/html',
   'report',

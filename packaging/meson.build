@@ -15,7 +15,7 @@ install_subdir(top / 'config', install_dir: data_dir, exclude_files: secrets)
 install_subdir(top / 'traffic-profiles', install_dir: data_dir)
 install_subdir(top / 'contrib', install_dir: data_dir)
 install_subdir(top / 'docs', install_dir: doc_dir)
-install_data(top / 'README.md', top / 'LICENSE', install_dir: doc_dir)
+install_data(top / 'README.md', top / 'LICENSE', 'LICENSE.dygraphs', install_dir: doc_dir)
 install_data(
   top / 'contrib/systemd/weir-frr.service',
   top / 'contrib/systemd/weir-nightly.service',

@@ -9,6 +9,7 @@ packages=(
 	libdpdk-dev libpcap-dev libconfig-dev libjansson-dev libisal-dev libevent-dev libssl-dev
 	libglib2.0-dev libmnl-dev libnlopt-dev libcurl4-openssl-dev zlib1g-dev
 	libnghttp2-dev libprotobuf-c-dev protobuf-c-compiler
+	libjs-dygraphs
 )
 # MACsec's library is for x86-64 only.
 [[ $(uname -m) != x86_64 ]] || packages+=(libipsec-mb-dev)
@@ -27,7 +28,7 @@ for group in "$@"; do
 		packages+=(bash-completion mandoc systemd) # they judge what is installed
 		packages+=(prometheus python3-jsonschema python3-yaml) # the alerts, and OpenAPI
 		packages+=(python3-grpcio python3-protobuf protobuf-compiler openssl) # gNMI's other end
-		packages+=(chromium chromium-driver python3-selenium) # the live page
+		packages+=(chromium chromium-driver python3-selenium) # the report and the live page
 		packages+=(libopenmpi-dev openmpi-bin) # optional for users
 		drivers+=(librte-net-{virtio,e1000,af-xdp,bnxt,i40e,ice,mlx5})
 		;;

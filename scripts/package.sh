@@ -67,7 +67,7 @@ weir ($version) unstable; urgency=medium
  -- $maintainer  $(date -R -u -d "@$SOURCE_DATE_EPOCH")
 END
 cp "$work/debian/changelog" "$doc"
-cp LICENSE "$doc/copyright"
+cat LICENSE <(echo) packaging/LICENSE.dygraphs >"$doc/copyright"
 gzip -9n "$doc/changelog" "$root"/usr/share/man/man1/*
 install packaging/deb/reload-units.sh "$root/DEBIAN/postinst"
 install packaging/deb/reload-units.sh "$root/DEBIAN/postrm"
@@ -82,6 +82,7 @@ cat >>debian/substvars <<END
 drivers:Depends=$(driver_packages "${needed_drivers[@]}")
 drivers:Recommends=$(driver_packages "${usual_drivers[@]}")
 mpi:Suggests=${modules[*]:+mpi-default-bin}
+dygraphs:Built-Using=$(dpkg-query --show --showformat='${source:Package} (= ${source:Version})' libjs-dygraphs 2>/dev/null)
 END
 ((${#modules[@]} > 0)) || echo shlibs:Suggests= >>debian/substvars
 dpkg-gencontrol -P"$root"

@@ -14,7 +14,7 @@ paths:
   /:
     get:
       operationId: getPage
-      summary: The live page. Also offered over TCP.
+      summary: The live page. Also offered over TCP. The queries "update" and "outcome" are for its own script.
       responses:
         "200": {description: OK, content: {text/html: {schema: {type: string}}}}
   /metrics:
@@ -392,7 +392,7 @@ components:
       required: [elapsed_s, result, faults, failure]
       properties:
         elapsed_s: {type: number, description: "the lab's clock"}
-        result: {type: object, description: "as results.md describes, with its verdict"}
+        result: {type: object, description: "as results.md describes, with its verdict. Its member page is for weir ctl, and may change"}
         faults: {type: array, items: {type: string}, description: "each --fault of weir serve"}
         failure: {type: [string, "null"], description: "why an expectation could not be tested"}
     Error:

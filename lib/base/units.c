@@ -247,9 +247,15 @@ const char *weir_format_time(double seconds, char text[WEIR_QUANTITY_BYTES])
 	return format(seconds * (double)WEIR_S, units, WEIR_DIM(units), text);
 }
 
-const char *weir_format_size(double bytes, char text[WEIR_QUANTITY_BYTES])
+const char *weir_format_decimal_size(double bytes, char text[WEIR_QUANTITY_BYTES])
 {
 	static const char *const decimal[] = {"B", "KB", "MB", "GB", "TB", "PB"};
+
+	return format(bytes, decimal, WEIR_DIM(decimal), text);
+}
+
+const char *weir_format_size(double bytes, char text[WEIR_QUANTITY_BYTES])
+{
 	static const char *const binary[] = {"B", "KiB", "MiB", "GiB", "TiB", "PiB"};
 	double count = bytes;
 	size_t i = 0;
@@ -258,7 +264,7 @@ const char *weir_format_size(double bytes, char text[WEIR_QUANTITY_BYTES])
 		count /= 1024;
 	if (i > 0 && fabs(count) < 1024 && fmod(bytes, 1000) != 0)
 		return format(count, &binary[i], 1, text);
-	return format(bytes, decimal, WEIR_DIM(decimal), text);
+	return weir_format_decimal_size(bytes, text);
 }
 
 const char *weir_format_rate(double bps, char text[WEIR_QUANTITY_BYTES])

@@ -23,4 +23,6 @@ int weir_parse_rate(const char *text, uint64_t *bps, struct weir_error *err);
  */
 const char *weir_format_time(double seconds, char text[WEIR_QUANTITY_BYTES]);
 const char *weir_format_size(double bytes, char text[WEIR_QUANTITY_BYTES]);
+/* Always in a decimal unit, for a figure that stands beside others. */
+const char *weir_format_decimal_size(double bytes, char text[WEIR_QUANTITY_BYTES]);
 const char *weir_format_rate(double bps, char text[WEIR_QUANTITY_BYTES]);

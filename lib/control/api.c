@@ -13,7 +13,7 @@
 typedef void answer_fn(struct weir_control *control, const struct weir_http_request *request,
 		       struct weir_http_answer *answer);
 
-static answer_fn answer_page, answer_metrics, answer_events;
+static answer_fn answer_metrics, answer_events;
 static weir_route_fn get_index, get_log;
 
 static const struct route {
@@ -25,7 +25,7 @@ static const struct route {
 	answer_fn *answer; /* for any other */
 	bool public; /* it is offered over TCP too */
 } routes[] = {
-	{"GET", "/", .answer = answer_page, .public = true},
+	{"GET", "/", .answer = weir_page_answer, .public = true},
 	{"GET", "/metrics", .answer = answer_metrics, .public = true},
 	{"GET", "/v1", get_index, .list = "routes"},
 	{"GET", "/v1/status", .call = weir_get_status},
@@ -75,14 +75,6 @@ static void refuse(struct weir_http_answer *answer, int status, const char *why)
 	json_auto_t *json = json_pack("{s:o}", "error", weir_json_text("%s", why));
 
 	send_json(answer, status, json);
-}
-
-static void answer_page(struct weir_control *control,
-			__rte_unused const struct weir_http_request *request,
-			struct weir_http_answer *answer)
-{
-	answer->type = "text/html; charset=utf-8";
-	weir_page_write(control, answer->body);
 }
 
 static void answer_metrics(struct weir_control *control,

@@ -33,6 +33,7 @@ int weir_control_open(struct weir_control **control, struct weir_spec *spec,
 
 	*control = made;
 	made->spec = spec;
+	made->opened_us = g_get_real_time();
 	if (options->live)
 		rc = weir_settings_init(&made->settings, &options->source, err);
 	if (rc == 0 && (options->socket_path != NULL || options->listen_address != NULL))
@@ -42,20 +43,28 @@ int weir_control_open(struct weir_control **control, struct weir_spec *spec,
 					   options->stop, err);
 }
 
-int weir_control_close(struct weir_control *control, struct weir_error *err)
+int weir_control_stop(struct weir_control *control, struct weir_error *err)
 {
 	if (control == NULL)
 		return 0;
-	weir_server_destroy(control->server);
+	control->has_stopped = true;
+	weir_server_stop(control->server);
 	weir_socket_remove(&control->socket);
 	weir_settings_free(&control->settings);
 	weir_snapshot_free(&control->now);
 	weir_snapshot_free(&control->cleared);
+	return weir_events_close(&control->events, err);
+}
 
-	const int rc = weir_events_close(&control->events, err);
-
+void weir_control_close(struct weir_control *control, json_t *result)
+{
+	if (control == NULL)
+		return;
+	control->result = result;
+	if (control->server != NULL)
+		weir_server_retry(control->server);
+	weir_server_destroy(control->server);
 	free(control);
-	return rc;
 }
 
 const char *weir_control_url(const struct weir_control *control)

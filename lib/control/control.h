@@ -23,11 +23,13 @@ struct weir_control_options {
 	struct weir_spec_source source; /* of the spec; what it points to outlives the control */
 };
 
-/* `spec` is the run's own, and requests change it. Call weir_control_close() even on failure. */
+/* `spec` is the run's own, and requests change it. Call the next two even on failure. */
 int weir_control_open(struct weir_control **control, struct weir_spec *spec,
 		      const struct weir_control_options *options, struct weir_error *err);
-/* Fails if the file of events could not be written. Accepts NULL. */
-int weir_control_close(struct weir_control *control, struct weir_error *err);
+/* Takes no more requests. Fails if the file of events could not be written. Accepts NULL. */
+int weir_control_stop(struct weir_control *control, struct weir_error *err);
+/* After that: tells the open live pages of the judged result, which may be NULL. Accepts NULL. */
+void weir_control_close(struct weir_control *control, json_t *result);
 
 /* Such as "http://127.0.0.1:9100"; empty without a TCP listener. */
 const char *weir_control_url(const struct weir_control *control);

@@ -1,11 +1,15 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The live page at /: plots of the recent past, and a table of the ports. It refreshes itself. */
-#include <openssl/evp.h>
-#include <openssl/sha.h>
+/*
+ * The live page at /: the map and the plots of the recent past, and a table of the ports. Its
+ * script fetches /?update each second, and keeps a request for /?outcome open until the run has
+ * ended.
+ */
+#include <inttypes.h>
 
 #include "control/call.h"
-#include "report/html/assets.h"
+#include "report/data/page_data.h"
 #include "report/html/html_parts.h"
+#include "result/put.h"
 #include "text/escape.h"
 
 #define MAX_NAMED_STORMS 8
@@ -21,7 +25,6 @@ static const struct weir_column tiles[] = {
 };
 
 static const struct weir_column columns[] = {
-	{"node", "node"},
 	{"port", "port"},
 	{"link", "link"},
 	{">speed", "speed_bps"},
@@ -34,32 +37,12 @@ static const struct weir_column columns[] = {
 	{">drops", "drops"},
 };
 
-/* The content security policy names our script by its hash, so that no other can run. */
-static void put_head(const json_t *status, FILE *out)
-{
-	static const char script[] = WEIR_LIVE_PAGE_JS;
-	unsigned char hash[SHA256_DIGEST_LENGTH], text[2 * SHA256_DIGEST_LENGTH];
-
-	SHA256((const unsigned char *)script, strlen(script), hash);
-	EVP_EncodeBlock(text, hash, sizeof(hash));
-	fprintf(out,
-		"<!DOCTYPE html>\n<html lang=\"en\"><head><meta charset=\"utf-8\"/>\n"
-		"<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\"/>\n"
-		"<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; "
-		"style-src 'unsafe-inline'; script-src 'sha256-%s'; connect-src 'self'; "
-		"img-src data:\"/>\n<link rel=\"icon\" href=\"data:,\"/>\n<title>weir %s: ",
-		text, weir_result_text(status, "command"));
-	weir_html_member(status, "lab", out);
-	fputs("</title>\n<style>\n" WEIR_REPORT_CSS WEIR_LIVE_PAGE_CSS "</style>\n", out);
-	fprintf(out, "<script>%s</script></head>\n", script);
-}
-
 static void put_storms(const struct weir_control *control, FILE *out)
 {
 	const struct weir_lab *lab = &control->spec->lab;
 	unsigned int count = 0;
 
-	fputs("<div class=\"reasons\">", out);
+	fputs("<div class=\"storms\">", out);
 	for (uint32_t i = 0; i < lab->port_count; i++) {
 		for (unsigned int p = 0; p < WEIR_PRIORITIES; p++) {
 			if (!control->now.ports[i].priorities[p].stormed ||
@@ -79,24 +62,17 @@ static void put_storms(const struct weir_control *control, FILE *out)
 
 static void put_header(const struct weir_control *control, const json_t *status, FILE *out)
 {
-	fprintf(out, "<header class=\"card\" data-verdict=\"\"><h1><strong>live</strong> weir %s: ",
+	fprintf(out,
+		"<header class=\"card\" data-verdict=\"\"><h1><strong>live</strong> weir %s</h1>"
+		"<p class=\"what\">",
 		weir_result_text(status, "command"));
-	weir_html_member(status, "lab", out);
-	fputs("</h1>", out);
+	weir_html_file("This is a run of the lab ", weir_result_text(status, "lab"), out);
+	weir_html_file(", with the profile ", weir_result_text(status, "profile"), out);
+	fputs(".</p>", out);
 	put_storms(control, out);
-	fputs("<ul class=\"about\"><li>", out);
-	if (control->live->options->slowdown == 1) {
-		fputs("<b>Wall clock</b>", out);
-	} else {
-		fputs("<b>Slowed clock</b>: ", out);
-		weir_html_member(status, "slowdown", out);
-		fputs(" times slower than real time", out);
-	}
-	fputs("</li><li>", out);
-	weir_html_member(status, "elapsed_s", out);
-	fputs(" on that clock</li><li>weir " WEIR_VERSION "</li>"
-	      "<li><a href=\"metrics\">Metrics</a></li></ul></header>",
-	      out);
+	fputs("<ul class=\"about\">", out);
+	weir_html_circumstances(status, out);
+	fputs("<li><a href=\"metrics\">Metrics</a></li></ul></header>", out);
 	weir_html_tiles(status, tiles, RTE_DIM(tiles), out);
 }
 
@@ -104,34 +80,80 @@ static void put_plots(struct weir_control *control, FILE *out)
 {
 	const struct weir_run_plots recent = weir_recent_plots(control);
 
-	if (recent.start_s < 0) {
-		fputs("\n<section><h2>The last ", out);
-		weir_html_number("length_s", -recent.start_s, out);
-		fputs(" <small>in intervals of ", out);
-		weir_html_member(recent.series, "interval_s", out);
-		if (json_object_size(recent.jobs) > 0)
-			fputs("; latency is since the start", out);
-		fputs("</small></h2>", out);
-		weir_run_plots_write(&recent, out);
-		fputs("</section>", out);
-	}
+	weir_explorer_write(&recent, out);
+	weir_run_plots_write(&recent, out);
 	weir_run_plots_free(&recent);
 }
 
-void weir_page_write(struct weir_control *control, FILE *out)
+static void put_ports(json_t *rows, FILE *out)
+{
+	json_t *row;
+	size_t index;
+
+	json_array_foreach(rows, index, row)
+		weir_put(row, "port",
+			 json_sprintf("%s.%s", weir_result_text(row, "node"),
+				      weir_result_text(row, "port")));
+	weir_html_table("Ports", rows, NULL, columns, RTE_DIM(columns), out);
+}
+
+static void begin_body(const struct weir_control *control, const char *state, FILE *out)
+{
+	fprintf(out, "<body><main data-run=\"%" PRId64 "\" data-state=\"%s\">", control->opened_us,
+		state);
+}
+
+static void put_present(struct weir_control *control, enum weir_html_assets assets, FILE *out)
 {
 	struct weir_error err;
 	struct weir_call call = weir_call_begin(control, "ports", &err);
 
 	weir_get_status(&call);
 	weir_get_ports(&call);
-	put_head(call.answer, out);
-	fputs("<body><p id=\"stale\" class=\"card\" role=\"alert\" hidden=\"\">"
-	      "weir does not answer. This is the last that it said.</p>\n<main>",
-	      out);
+
+	g_autofree char *title =
+		g_strdup_printf("weir %s: %s", weir_result_text(call.answer, "command"),
+				weir_result_text(call.answer, "lab"));
+
+	weir_html_head(title, assets, out);
+	begin_body(control, "live", out);
 	put_header(control, call.answer, out);
 	put_plots(control, out);
-	weir_html_table("Ports", call.rows, NULL, columns, RTE_DIM(columns), out);
-	fputs("\n</main></body></html>\n", out);
+	put_ports(call.rows, out);
 	json_decref(call.answer);
+}
+
+/* This page asks for no password, so it has the figures of the result and none of its settings. */
+static void put_outcome(const struct weir_control *control, FILE *out)
+{
+	json_auto_t *result =
+		control->result != NULL
+			? json_copy(control->result)
+			: json_pack("{s:s, s:[s]}", "verdict", "invalid", "reasons",
+				    "weir ended with an error, which is on its standard error");
+
+	weir_put(result, "page", weir_page_data_of_files(control->spec));
+
+	g_autofree char *title = weir_html_title(result);
+
+	weir_html_head(title, WEIR_HTML_BARE, out);
+	begin_body(control, "ended", out);
+	weir_html_outcome(result, out);
+}
+
+void weir_page_answer(struct weir_control *control, const struct weir_http_request *request,
+		      struct weir_http_answer *answer)
+{
+	const char *query = request->query ?: "";
+
+	answer->type = "text/html; charset=utf-8";
+	answer->is_deferred = !control->has_stopped && strcmp(query, "outcome") == 0;
+	if (answer->is_deferred)
+		return;
+	if (control->has_stopped)
+		put_outcome(control, answer->body);
+	else
+		put_present(control, strcmp(query, "update") == 0 ? WEIR_HTML_BARE : WEIR_HTML_LIVE,
+			    answer->body);
+	fputs("\n</main></body></html>\n", answer->body);
 }

@@ -3,6 +3,7 @@
 #include <glib.h>
 
 #include "control/state.h"
+#include "report/data/page_data.h"
 #include "result/fields_json.h"
 #include "result/put.h"
 #include "result/series_json.h"
@@ -13,6 +14,8 @@
 #define SHOWN_OF_32 25
 /* A worker is away from its links for as long as it takes to copy this much, or one interval. */
 #define BYTES_AT_ONCE 32768
+/* The page fetches its history every second. */
+#define HISTORY_BYTES 1000000
 
 /* Where the workers record one job. */
 struct job_column {
@@ -210,6 +213,9 @@ struct weir_run_plots weir_recent_plots(struct weir_control *control)
 	const struct weir_run_plots plots = {
 		.start_s = -weir_seconds(length_ps),
 		.series = weir_series_json(&window.copy, &all_jobs, length_ps),
+		.page = json_pack(
+			"{s:o, s:o}", "wiring", weir_wiring_json(&live->spec->lab), "history",
+			weir_history_json(&window.copy, &all_jobs, length_ps, HISTORY_BYTES)),
 		.jobs = json_object(),
 		.ports = json_object(),
 	};

@@ -45,7 +45,8 @@ struct listener {
 	const struct weir_listener *api; /* or NULL */
 	size_t body_bytes;
 	struct evhttp *http;
-	struct evconnlistener *socket;
+	struct evconnlistener *socket; /* NULL once it has stopped */
+	struct evhttp_bound_socket *bound;
 	struct client clients[WEIR_SERVER_CLIENTS + 1];
 	unsigned int client_count;
 	uint64_t count;
@@ -308,7 +309,7 @@ void weir_server_accept(struct weir_server *server, int fd, bool trusted)
 	*listener = (struct listener){server, trusted, .http = evhttp_new(server->loop->base),
 				      .socket = socket,
 				      .body_bytes = trusted ? WEIR_SERVER_BODY_BYTES : 0};
-	evhttp_bind_listener(listener->http, socket);
+	listener->bound = evhttp_bind_listener(listener->http, socket);
 	evconnlistener_set_error_cb(socket, on_accept_error);
 	evhttp_set_max_headers_size(listener->http, MAX_HEADER_BYTES);
 	evhttp_set_max_body_size(listener->http, (ev_ssize_t)listener->body_bytes);
@@ -358,21 +359,44 @@ void weir_server_broadcast(struct weir_server *server, const char *line)
 	}
 }
 
-/* Stops accepting, ends the streams, and closes the connections that have nothing to send. */
+/* Closes the socket, and ends the streams. No further request reaches the handler. */
 static void stop_serving(struct listener *listener)
 {
 	if (listener->socket == NULL)
 		return;
-	evconnlistener_disable(listener->socket);
+	evhttp_del_accept_socket(listener->http, listener->bound);
+	listener->socket = NULL;
 	evhttp_set_gencb(listener->http, NULL, NULL);
 	for (unsigned int i = 0; i < listener->client_count; i++) {
 		struct client *client = &listener->clients[i];
 
 		if (client->stream != NULL)
 			evhttp_send_reply_end(client->stream);
-		else if (unsent_bytes(client) == 0)
+		else if (unsent_bytes(client) == 0 && client->deferred == NULL)
 			disconnect(client);
 		client->stream = NULL;
+	}
+}
+
+static void stop_and_flush(struct weir_server *server)
+{
+	stop_serving(&server->listeners[0]);
+	stop_serving(&server->listeners[1]);
+	for (int i = 0; i < FLUSH_PASSES && server->listeners[false].api == NULL; i++)
+		event_base_loop(server->loop->base, EVLOOP_ONCE | EVLOOP_NONBLOCK);
+}
+
+void weir_server_stop(struct weir_server *server)
+{
+	if (server == NULL)
+		return;
+	stop_and_flush(server);
+	for (struct listener *listener = server->listeners; listener < server->listeners + 2;
+	     listener++) {
+		for (unsigned int i = 0; i < listener->client_count; i++) {
+			if (listener->clients[i].deferred == NULL)
+				disconnect(&listener->clients[i]);
+		}
 	}
 }
 
@@ -380,10 +404,7 @@ void weir_server_destroy(struct weir_server *server)
 {
 	if (server == NULL)
 		return;
-	stop_serving(&server->listeners[0]);
-	stop_serving(&server->listeners[1]);
-	for (int i = 0; i < FLUSH_PASSES && server->listeners[false].api == NULL; i++)
-		event_base_loop(server->loop->base, EVLOOP_ONCE | EVLOOP_NONBLOCK);
+	stop_and_flush(server);
 	for (int i = 0; i < 2; i++) {
 		if (server->listeners[i].http != NULL)
 			evhttp_free(server->listeners[i].http);

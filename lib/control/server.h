@@ -49,6 +49,8 @@ typedef void weir_http_handler(void *context, const struct weir_http_request *re
 /* The loop outlives the server. */
 struct weir_server *weir_server_create(struct weir_event_loop *loop, weir_http_handler *handler,
 				       void *context);
+/* Stops listening, and closes all connections but those with a deferred answer. Accepts NULL. */
+void weir_server_stop(struct weir_server *server);
 /* Sends what can be sent without waiting, and closes everything. Accepts NULL. */
 void weir_server_destroy(struct weir_server *server);
 

@@ -16,6 +16,7 @@
 #include "port/shards.h"
 #include "port/shim.h"
 #include "program/program.h"
+#include "report/data/page_data.h"
 #include "report/perfetto.h"
 #include "rib/rib.h"
 #include "spec/credit_plan.h"
@@ -197,6 +198,7 @@ struct weir_workload_options weir_network_workload_options(const struct weir_net
 		.distributed = options->comm != NULL,
 		.keeps_neighbours = options->awaits_profiles,
 		.keeps_spans = options->timeline_path != NULL,
+		.samples_spans = options->for_page,
 	};
 }
 
@@ -494,6 +496,9 @@ int weir_network_finish(struct weir_network *network, const struct weir_observed
 	const int failure = weir_port_captures_close(network, &cause) ?: network->watch.failure;
 
 	rc = collect(network, observed, result, err);
+	if (rc == 0 && *result != NULL && network->options->for_page)
+		weir_page_data_add(*result, network->spec, &network->run.series,
+				   observed->elapsed_ps);
 	if (rc == 0 && *result != NULL && network->run.workload != NULL &&
 	    network->options->timeline_path != NULL)
 		rc = weir_perfetto_write(network->options->timeline_path, network->spec,

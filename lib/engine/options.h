@@ -64,6 +64,7 @@ struct weir_run_options {
 	const struct weir_capture_request *captures;
 	unsigned int capture_count;
 	const char *timeline_path; /* see report/perfetto.h; or NULL */
+	bool for_page; /* the result gets a `page`: see report/data/page_data.h */
 	const volatile sig_atomic_t *stop; /* ends the run early once set; may be NULL */
 	struct weir_run_observer observer;
 	bool unwatched; /* ignore the lab's `watch`, and take no time series */

@@ -316,6 +316,7 @@ static int run_test(struct suite *s, const struct weir_test_group *group,
 	struct test_run run = {
 		.suite = s, .test = test, .entry = begin_entry(s, group->name, test->name)};
 
+	json_object_set_new(run.entry, "summary", json_string(test->summary));
 	run.port_outcomes = g_new0(enum weir_outcome, s->tester.port_count);
 
 	const int rc = run_priorities(&run, err);

@@ -52,31 +52,15 @@ static void name_process(struct writer *w, uint32_t index)
 				w->lab->nodes[rank.node].name, rank.endpoint));
 }
 
-/* NULL for the GPU, and for a job that is no program. */
-static const struct weir_communicator *communicator_of(const struct writer *w, uint32_t track)
-{
-	return w->job->program != NULL && track != WEIR_COMPUTE_TRACK
-		       ? &w->job->program->communicators[track - 1]
-		       : NULL;
-}
-
-static const char *default_name(const struct writer *w, uint32_t track)
-{
-	const struct weir_communicator *communicator = communicator_of(w, track);
-
-	if (track == WEIR_COMPUTE_TRACK)
-		return "compute";
-	return weir_pattern_name(communicator != NULL ? communicator->pattern : w->job->pattern);
-}
-
 static json_t *track_name(const struct writer *w, const struct weir_span *span)
 {
-	const struct weir_communicator *communicator = communicator_of(w, span->track);
+	const struct weir_communicator *communicator = weir_track_communicator(w->job, span->track);
 
 	if (communicator == NULL || communicator->group == NULL)
-		return json_string(default_name(w, span->track));
+		return json_string(weir_track_activity(w->job, span->track));
 	if (communicator->pattern != WEIR_PATTERN_SEND_RECEIVE)
-		return weir_json_text("%s %s", communicator->group, default_name(w, span->track));
+		return weir_json_text("%s %s", communicator->group,
+				      weir_track_activity(w->job, span->track));
 
 	const bool sends = communicator->members[0] == span->rank;
 
@@ -93,8 +77,8 @@ static void put_span(struct writer *w, const struct weir_span *span)
 	const uint64_t start_ns = weir_time_before(span->start_ps, w->zero_ps) / WEIR_NS;
 	const uint64_t length_ns = weir_time_before(span->end_ps, w->zero_ps) / WEIR_NS - start_ns;
 
-	begin_event(w, weir_json_text("%s", span->name ?: default_name(w, span->track)), 'X',
-		    span->track);
+	begin_event(w, weir_json_text("%s", span->name ?: weir_track_activity(w->job, span->track)),
+		    'X', span->track);
 	g_string_append_printf(
 		w->text,
 		"\"ts\":%" PRIu64 ".%03" PRIu64 ",\"dur\":%" PRIu64 ".%03" PRIu64

@@ -235,6 +235,7 @@ json_t *weir_result_collect(const struct weir_observed *observed)
 	put_totals(&c, result);
 	weir_collect_late_pauses(&c);
 	weir_collect_bottleneck(&c, weir_put_object(result, "bottleneck"));
+	weir_collect_causes(&c, result);
 	put_tester(&c, weir_put_object(result, "tester"));
 	if (audit != NULL)
 		weir_put(result, "audit",

@@ -52,6 +52,8 @@ void weir_add_shortfall(struct weir_collector *collector, enum weir_shortfall ki
 void weir_collect_jobs(struct weir_collector *collector, json_t *jobs);
 void weir_collect_nodes(struct weir_collector *collector, json_t *nodes);
 void weir_collect_bottleneck(const struct weir_collector *collector, json_t *bottleneck);
+/* Adds `causes` to a result that has its jobs, events, totals and bottleneck. */
+void weir_collect_causes(const struct weir_collector *collector, json_t *result);
 /* The lossless drops that none of the run's own events, impairments and exact rules explains. */
 uint64_t weir_collect_unplanned_drops(const struct weir_collector *collector);
 /* Adds to the object `tester` how late weir was, and a shortfall if that distorts figures. */

@@ -34,6 +34,50 @@ __attribute__((format(printf, 3, 4))) static void say(json_t *findings, const ch
 	weir_put(last, "text", json_sprintf("%s%s", weir_result_text(last, "text"), more));
 }
 
+static void find_causes(json_t *findings, const json_t *causes)
+{
+	for (size_t i = 0; i < json_array_size(causes); i++)
+		say(findings, "Cause", "%s", weir_result_text(json_array_get(causes, i), "text"));
+}
+
+static void find_mismatches(json_t *findings, json_t *ports)
+{
+	const char *name, *feature_name;
+	json_t *port, *feature;
+	size_t count = 0;
+
+	json_object_foreach(ports, name, port) {
+		json_t *features = json_object_get(json_object_get(port, "lldp"), "dcbx");
+
+		json_object_foreach(features, feature_name, feature) {
+			if (strcmp(weir_result_text(feature, "state"), "mismatch") == 0 &&
+			    count++ < MAX_PORTS)
+				say(findings, "DCBX", "%s has a mismatch in %s: %s", name,
+				    feature_name, weir_result_text(feature, "reason"));
+		}
+	}
+	if (count > MAX_PORTS)
+		say(findings, NULL, "; other mismatches: %zu", count - MAX_PORTS);
+}
+
+/* The first port at which BFD or LACP is not up, and how many more there are. */
+static void find_ports_down(json_t *findings, json_t *ports, const char *topic, const char *key)
+{
+	size_t count = 0;
+	const char *name;
+	json_t *port;
+
+	json_object_foreach(ports, name, port) {
+		const json_t *status = json_object_get(port, key);
+
+		if (status != NULL && strcmp(weir_result_text(status, "state"), "up") != 0 &&
+		    count++ == 0)
+			say(findings, topic, "not up at %s", name);
+	}
+	if (count > 1)
+		say(findings, NULL, ", nor at %zu more port%s", count - 1, count > 2 ? "s" : "");
+}
+
 static void find_links(json_t *findings, const json_t *links)
 {
 	for (size_t i = 0; i < MAX_PORTS; i++) {
@@ -213,10 +257,9 @@ static void find_warnings(json_t *findings, const json_t *warnings)
 }
 
 /* What the watchers could not keep. */
-static void find_unwatched(json_t *findings, const json_t *result)
+static void find_unwatched(json_t *findings, const json_t *result, json_t *ports)
 {
 	const json_t *counts = json_object_get(json_object_get(result, "log"), "counts");
-	json_auto_t *ports = weir_flat_ports(result);
 	json_int_t aged_flows = 0, untracked_frames = 0;
 	const char *name;
 	json_t *port;
@@ -266,8 +309,13 @@ static void find_other_switch(json_t *findings, const json_t *description)
 json_t *weir_findings(json_t *result)
 {
 	const json_t *bottleneck = json_object_get(result, "bottleneck");
+	json_auto_t *ports = weir_flat_ports(result);
 	json_t *findings = json_array();
 
+	find_causes(findings, json_object_get(result, "causes"));
+	find_mismatches(findings, ports);
+	find_ports_down(findings, ports, "BFD", "bfd");
+	find_ports_down(findings, ports, "LACP", "lacp");
 	find_exact(findings, json_object_get(result, "exact"));
 	find_links(findings, json_object_get(bottleneck, "hottest_links"));
 	find_origins(findings, json_object_get(bottleneck, "pause_origins"));
@@ -276,7 +324,7 @@ json_t *weir_findings(json_t *result)
 	find_slowest(findings, json_object_get(result, "jobs"));
 	find_replays(findings, json_object_get(result, "jobs"));
 	find_balance(findings, json_object_get(result, "nodes"));
-	find_unwatched(findings, result);
+	find_unwatched(findings, result, ports);
 	find_other_switch(findings, json_object_get(result, "switch"));
 	find_warnings(findings, json_object_get(result, "warnings"));
 	return findings;

@@ -6,8 +6,8 @@
 #include <jansson.h>
 
 /*
- * A new array of objects, each with a `topic` such as "Hottest" and a `text`. They tell of hot
- * links, the origins of pauses, slow flows, uneven routers, warnings and so on. The result may be
- * of any kind or age: what it lacks gives no finding.
+ * A new array of objects, each with a `topic` such as "Hottest" and a `text`. They tell of causes,
+ * hot links, the origins of pauses, slow flows, uneven routers, warnings and so on. The result may
+ * be of any kind or age: what it lacks gives no finding.
  */
 json_t *weir_findings(json_t *result);

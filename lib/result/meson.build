@@ -1,5 +1,8 @@
 # SPDX-License-Identifier: BSD-3-Clause
 sources += files(
+  'causes.c',
+  'causes_loss.c',
+  'causes_pauses.c',
   'collect.c',
   'collect_bottleneck.c',
   'collect_inference.c',

@@ -15,6 +15,7 @@ enum measure {
 	PAUSED = offsetof(struct weir_sample, paused_ps),
 	BYTES = offsetof(struct weir_sample, bytes),
 	MARKS = offsetof(struct weir_sample, marked_frames),
+	DROPS = offsetof(struct weir_sample, drops),
 };
 
 /* One port, or one worker's part of a job. */
@@ -131,6 +132,7 @@ static void put_lab(const struct gatherer *g, json_t *lab)
 
 	put_line(g, lab, "peak_queue_bytes", PEAK_QUEUE, has_switches);
 	put_line(g, lab, "paused_s", PAUSED, true);
+	put_line(g, lab, "drops", DROPS, true);
 	/* The marks of somebody else's switch show where they arrive. */
 	if (!has_switches)
 		gather_jobs(g, 0, job_count(g));
@@ -173,6 +175,7 @@ static void put_port(const struct gatherer *g, json_t *ports, struct column colu
 	put_line(g, object, "peak_queue_bytes", PEAK_QUEUE, on_switch);
 	put_line(g, object, "paused_s", PAUSED, true);
 	put_line(g, object, "ecn_marked_frames", MARKS, on_switch);
+	put_line(g, object, "drops", DROPS, true);
 	json_array_append_new(ports, object);
 }
 
@@ -209,7 +212,7 @@ static bool is_among_busiest(const struct gatherer *g, uint32_t job)
 
 	for (uint32_t other = 0; other < job_count(g); other++)
 		ahead += delivered_bytes(g, other) + (other < job) > bytes;
-	return bytes > 0 && ahead < MAX_JOBS;
+	return ahead < MAX_JOBS;
 }
 
 static json_t *busiest_jobs(const struct gatherer *g, const struct weir_job_spec *specs)

@@ -77,10 +77,13 @@ const char *weir_result_format(const char *key, const json_t *value, char text[W
 		return weir_format_time(number, text);
 	if (g_str_has_suffix(key, "_bps"))
 		return weir_format_rate(number, text);
+	/* A buffer or a collective is known by the size that it was given, which may be binary. */
+	if (strcmp(key, "size_bytes") == 0)
+		return weir_format_size(number, text);
 	/* An MTU or a frame size is known by its number of bytes. */
 	if (g_str_has_suffix(key, "_bytes") && strcmp(key, "mtu_bytes") != 0 &&
 	    strcmp(key, "frame_bytes") != 0)
-		return weir_format_size(number, text);
+		return weir_format_decimal_size(number, text);
 	if (json_is_integer(value))
 		snprintf(text, WEIR_QUANTITY_BYTES, "%" JSON_INTEGER_FORMAT,
 			 json_integer_value(value));

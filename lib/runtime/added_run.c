@@ -6,6 +6,7 @@
 #include "base/wall_clock.h"
 #include "live/snapshot.h"
 #include "live/watchers.h"
+#include "report/data/page_data.h"
 #include "result/judge.h"
 #include "result/value.h"
 #include "spec/stream_frames.h"
@@ -440,6 +441,11 @@ int weir_added_run_finish(struct weir_added_run *added, struct weir_live *live, 
 	int rc = weir_workload_check_start(run->workload, err);
 
 	*result = rc == 0 ? collect(added, live, &ports, request.elapsed_ps) : NULL;
+	if (*result != NULL && live->options->for_page) {
+		const struct weir_spec spec = weir_run_spec(&live->network, run);
+
+		weir_page_data_add(*result, &spec, &run->series, request.elapsed_ps);
+	}
 	rc = rc ?: *result != NULL ? judge(run, *result, err) : WEIR_NO_MEMORY(err);
 	weir_workload_release(run->workload);
 	weir_snapshot_free(&ports);

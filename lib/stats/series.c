@@ -144,6 +144,7 @@ static struct weir_sample read_port(const struct weir_series *series, struct wei
 	struct weir_sample sums = {
 		.bytes = weir_port_tx_wire_bytes(port),
 		.marked_frames = port->counters.ecn_marked_frames,
+		.drops = weir_counters_total(&weir_drop_list, port->drops),
 	};
 
 	WEIR_FOR_EACH_BIT(priority,
@@ -190,6 +191,7 @@ static void close_interval(const struct weir_series *series, unsigned int worker
 		}
 		sample.bytes -= recorded->bytes;
 		sample.marked_frames -= recorded->marked_frames;
+		sample.drops -= recorded->drops;
 		/* A late worker may have counted a pause beyond `end_ps`. That is carried over. */
 		sample.paused_ps = RTE_MIN(weir_time_before(sample.paused_ps, recorded->paused_ps),
 					   part->interval_ps);

@@ -14,6 +14,7 @@
 struct weir_sample {
 	uint64_t bytes; /* that a port sent, as on the wire; a job's payload that was delivered */
 	uint64_t marked_frames;
+	uint64_t drops;
 	uint64_t paused_ps; /* of the priority that has been paused longest */
 	uint64_t peak_queue_bytes;
 };
@@ -97,6 +98,7 @@ static inline void weir_sample_add(struct weir_sample *sum, const struct weir_sa
 {
 	sum->bytes += sample->bytes;
 	sum->marked_frames += sample->marked_frames;
+	sum->drops += sample->drops;
 	sum->paused_ps += sample->paused_ps;
 	sum->peak_queue_bytes = RTE_MAX(sum->peak_queue_bytes, sample->peak_queue_bytes);
 }

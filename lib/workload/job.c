@@ -170,8 +170,7 @@ static int list_tasks(struct weir_job *job, struct weir_error *err)
 
 	for (unsigned int w = 0; w < options->worker_count; w++)
 		job->driving_workers += job->shards[w].task_count > 0;
-	if (rc == 0 && options->keeps_spans && weir_graph_has_steps(&job->graph) &&
-	    weir_job_keep_spans(job) != 0)
+	if (rc == 0 && weir_graph_has_steps(&job->graph) && weir_job_keep_spans(job) != 0)
 		return WEIR_NO_MEMORY(err);
 	return rc;
 }

@@ -2,31 +2,70 @@
 #include <stdlib.h>
 
 #include "base/array.h"
+#include "base/macros.h"
+#include "program/program.h"
 #include "workload/state.h"
 
 #define MAX_NAME_BYTES 1024
+#define SPANS_OF_SAMPLED_RANK 16384
+
+/* An odd stride does not keep meeting the same place in groups whose sizes are powers of two. */
+uint32_t weir_sample_stride(const struct weir_job_spec *job)
+{
+	return WEIR_DIV_CEIL(job->from.count, WEIR_SAMPLED_RANKS) | 1;
+}
+
+/* A worker's share of the job's spans. All workers together have `tasks`. */
+static uint64_t span_capacity(const struct weir_job *job, unsigned int worker, uint64_t tasks)
+{
+	const uint64_t own = job->shards[worker].task_count;
+	const uint64_t share = WEIR_MAX_SPANS * own / tasks;
+
+	/* A flow has at most two in an iteration: its rank computes, and it sends. */
+	if (job->program == NULL)
+		return RTE_MIN(share, 2 * own * job->graph.phases * job->graph.iterations);
+	return job->workload->options.keeps_spans
+		       ? share
+		       : SPANS_OF_SAMPLED_RANK * weir_program_sampled_ranks(job, worker);
+}
 
 int weir_job_keep_spans(struct weir_job *job)
 {
-	const unsigned int workers = job->workload->options.worker_count;
+	const struct weir_workload_options *options = &job->workload->options;
+	const bool computes = job->program != NULL || job->spec->training.compute_ps > 0;
 	uint64_t tasks = 0;
 
-	for (unsigned int w = 0; w < workers; w++)
+	if (!options->keeps_spans && !(options->samples_spans && computes))
+		return 0;
+	for (unsigned int w = 0; w < options->worker_count; w++)
 		tasks += job->shards[w].task_count;
-	for (unsigned int w = 0; tasks > 0 && w < workers; w++) {
+	for (unsigned int w = 0; tasks > 0 && w < options->worker_count; w++) {
 		struct weir_spans *spans = &job->shards[w].spans;
-		const uint64_t own = job->shards[w].task_count;
-		/* A flow has at most two in an iteration: its rank computes, and it sends. */
-		const uint64_t most = job->program != NULL
-					      ? UINT64_MAX
-					      : 2 * own * job->graph.phases * job->graph.iterations;
 
-		spans->capacity = (uint32_t)RTE_MIN(WEIR_MAX_SPANS * own / tasks, most);
+		spans->rank_stride = options->keeps_spans ? 1 : weir_sample_stride(job->spec);
+		spans->capacity = (uint32_t)span_capacity(job, w, tasks);
 		spans->at = calloc((size_t)spans->capacity + 1, sizeof(*spans->at));
 		if (spans->at == NULL)
 			return -ENOMEM;
 	}
 	return 0;
+}
+
+const struct weir_communicator *weir_track_communicator(const struct weir_job_spec *job,
+							uint32_t track)
+{
+	return job->program != NULL && track != WEIR_COMPUTE_TRACK
+		       ? &job->program->communicators[track - 1]
+		       : NULL;
+}
+
+const char *weir_track_activity(const struct weir_job_spec *job, uint32_t track)
+{
+	const struct weir_communicator *communicator = weir_track_communicator(job, track);
+
+	if (track == WEIR_COMPUTE_TRACK)
+		return "compute";
+	return weir_pattern_name(communicator != NULL ? communicator->pattern : job->pattern);
 }
 
 void weir_flow_add_spans(const struct weir_job_flow *flow, uint64_t now_ps)

@@ -7,6 +7,10 @@
 /* Of one job in one process. Those that end later are counted, and not kept. */
 #define WEIR_MAX_SPANS (1 << 20)
 #define WEIR_COMPUTE_TRACK 0
+/* A sample has at most this many of a job's ranks, evenly spaced. */
+#define WEIR_SAMPLED_RANKS 32
+
+struct weir_communicator;
 
 struct weir_span {
 	uint64_t start_ps;
@@ -23,11 +27,14 @@ struct weir_spans {
 	struct weir_span *at; /* NULL if none are kept */
 	uint32_t count;
 	uint32_t capacity;
+	uint32_t rank_stride; /* only ranks that are a multiple of this are kept */
 	uint64_t lost;
 };
 
 static inline void weir_spans_add(struct weir_spans *spans, const struct weir_span *span)
 {
+	if (span->rank % spans->rank_stride != 0)
+		return;
 	if (spans->count < spans->capacity)
 		spans->at[spans->count++] = *span;
 	else
@@ -36,3 +43,11 @@ static inline void weir_spans_add(struct weir_spans *spans, const struct weir_sp
 
 /* While no worker runs: a job's spans by rank, track and start. The caller frees `at`. */
 struct weir_spans weir_workload_spans(const struct weir_workload *workload, uint32_t index);
+
+/* The step from one rank of a sample to the next. */
+uint32_t weir_sample_stride(const struct weir_job_spec *job);
+/* The communicator of a track. NULL for the GPU, and for a job that is no program. */
+const struct weir_communicator *weir_track_communicator(const struct weir_job_spec *job,
+							uint32_t track);
+/* What a track does, such as "compute" or "allreduce". It names the spans that have no name. */
+const char *weir_track_activity(const struct weir_job_spec *job, uint32_t track);

@@ -415,6 +415,8 @@ void weir_call_step_arrived(struct weir_job_flow *flow, uint64_t now_ps);
 void weir_call_sent(struct weir_job_flow *flow, uint64_t now_ps);
 
 /* program/figures.c */
+/* How many of a worker's ranks are in the job's sample of spans. */
+uint32_t weir_program_sampled_ranks(const struct weir_job *job, unsigned int worker);
 double weir_program_fraction_done(const struct weir_job *job, unsigned int worker);
 void weir_program_report(const struct weir_job *job, struct weir_job_report *report);
 /* Adds to the cause of an unfinished job who was waiting for whom, if it can tell. */
@@ -423,7 +425,7 @@ void weir_program_export(const struct weir_job *job, FILE *out);
 int weir_program_import(struct weir_job *job, FILE *in);
 
 /* spans.c */
-/* Once its tasks are listed. Returns 0 or -ENOMEM. */
+/* Once its tasks are listed: makes room for those that the options ask for. 0 or -ENOMEM. */
 int weir_job_keep_spans(struct weir_job *job);
 /* For a flow of messages that has finished its iteration. */
 void weir_flow_add_spans(const struct weir_job_flow *flow, uint64_t now_ps);

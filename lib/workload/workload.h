@@ -41,6 +41,7 @@ struct weir_workload_options {
 	 */
 	bool keeps_neighbours;
 	bool keeps_spans; /* see workload/spans.h */
+	bool samples_spans; /* it keeps those of a few ranks, and only of jobs that compute */
 	bool awaits_routes; /* it is attached only once BGP has converged */
 	/* Only `first_job` starts by itself. The rest wait for weir_workload_start_job(). */
 	bool starts_one_job;

@@ -12,6 +12,7 @@ import subprocess
 import time
 
 import pytest
+from browser_support import Browser, start_chromium
 from jobs_support import libconfig
 
 ROOT = pathlib.Path(__file__).resolve().parents[2]
@@ -221,6 +222,20 @@ def run(weir):
 @pytest.fixture
 def qualify(weir):
     return weir.qualify
+
+
+@pytest.fixture(scope="session")
+def chromium(tmp_path_factory):
+    """One for all tests, since starting it costs more than most of them do."""
+    with start_chromium(tmp_path_factory.mktemp("chromium")) as driver:
+        yield driver
+
+
+@pytest.fixture
+def browser(chromium):
+    made = Browser(chromium)
+    yield made
+    made.close()
 
 
 @pytest.fixture(scope="session")

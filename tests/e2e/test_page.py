@@ -1,119 +1,148 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """The live page: its figures against the result's, and how it behaves in Chromium."""
 
-import os
+import http.client
+import json
 import shutil
+import signal
 from xml.etree import ElementTree
 
 import pytest
-from conftest import ROOT
+from browser_support import SCREENS, quantity
+from conftest import PATIENCE_S, ROOT
 from control_support import ENDLESS, LISTEN, Running, incast, switch
 from live_support import SMALL, sets, wait_until
 from shipped import INCAST, STAR
 
-PLOTS = ["Queue depth", "ECN marks", "Ports paused", "Time paused", "Throughput",
-         "Throughput by port", "Goodput by job", "Latency", "Link load"]
+in_chromium = pytest.mark.parametrize(
+    "width", [pytest.param(width, marks=pytest.mark.rig) for width in SCREENS])
 
 
-def figures(page):
-    """The text beneath each figure's title."""
-    return {figure.findtext("figcaption/h3"): " ".join(" ".join(part.itertext())
-                                                       for part in figure[1:])
-            for figure in ElementTree.fromstring(page).iter("figure")}
-
-
-def peak(page, title, line):
-    [figure] = (figure for figure in ElementTree.fromstring(page).iter("figure")
-                if figure.findtext("figcaption/h3") == title)
-    return next((item.findtext("small") for item in figure.iter("li")
-                 if item.find("i").tail.strip() == line), None)
-
-
-def test_it_has_the_plots_of_the_report(weir, tmp_path):
-    running = incast(weir, tmp_path, "--html", "report.html")
-    wait_until(lambda: list(figures(running.get("/"))) == PLOTS)
-    plots = figures(running.get("/"))
-    running.stop()
-    assert list(figures((tmp_path / "report.html").read_text())) == PLOTS
-    assert "incast" in plots["Goodput by job"] and "p99" in plots["Latency"]
-    assert "s0.p0" in plots["Queue depth"] and "s0.p0" in plots["Link load"]
+def data(page):
+    return json.loads(ElementTree.fromstring(page).findtext(".//script[@id='data']"))
 
 
 def test_a_burst_shows_at_its_full_height_here_and_in_the_report(weir, tmp_path):
     """It is over before anyone looks, and both tables read the port's one peak."""
     sw = switch(weir, tmp_path, "--slowdown", 100, "--html", "report.html")
-    assert wait_until(lambda: figures(sw.get("/")))["Queue depth"] == "Nothing was queued."
+    assert not any(data(sw.get("/"))["series"]["lab"]["peak_queue_bytes"])
     weir("gen", STAR, INCAST, *SMALL, *ENDLESS, *sets("jobs.incast.size=100KB"), "--slowdown", 100,
          "--link-socket", "link")
     ended_s = sw.get("/v1/status")["elapsed_s"]
     wait_until(lambda: sw.get("/v1/status")["elapsed_s"] > ended_s + 0.005)
-    page = sw.get("/")
+    live = data(sw.get("/"))
     result = sw.stop()
 
     deepest = result["nodes"]["s0"]["ports"]["p0"]["peak_queue_bytes"]
-    assert deepest == max(result["series"]["lab"]["peak_queue_bytes"]) > 0
-    report = (tmp_path / "report.html").read_text()
-    assert peak(page, "Queue depth", "s0.p0") == peak(report, "Queue depth", "s0.p0") is not None
-    assert "Goodput by job" not in figures(page)
+    report = data((tmp_path / "report.html").read_text())
+    for shown in live, report:
+        assert max(shown["series"]["ports"][0]["peak_queue_bytes"]) == deepest > 0
+    assert live["wiring"] == report["wiring"] and live["history"]["jobs"] == {}
 
 
-@pytest.fixture
-def browser(tmp_path):
-    webdriver = pytest.importorskip("selenium.webdriver", reason="needs python3-selenium")
-    chromium, driver = shutil.which("chromium"), shutil.which("chromedriver")
-    if not (chromium and driver):
-        pytest.skip("needs the packages chromium and chromium-driver")
-    options = webdriver.ChromeOptions()
-    options.binary_location = chromium
-    options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
-    for flag in ["headless", "disable-gpu", "disable-quic", "no-first-run", "disable-sync",
-                 "disable-background-networking", "disable-component-update", "no-proxy-server",
-                 "host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "window-size=1200,800",
-                 f"user-data-dir={tmp_path / 'chromium'}", *["no-sandbox"] * (os.geteuid() == 0)]:
-        options.add_argument(f"--{flag}")
-    with webdriver.Chrome(service=webdriver.chrome.service.Service(driver),
-                          options=options) as made:
-        yield made
+def test_the_outcome_waits_for_the_hooks_and_gives_no_settings_away(weir, tmp_path):
+    running = incast(weir, tmp_path, *LISTEN, "--label", "owner=private", "--after",
+                     "test ! -e ctl")
+    reader = http.client.HTTPConnection(running.address, timeout=PATIENCE_S)
+    reader.request("GET", "/?update")
+    assert "Dygraph" not in reader.getresponse().read().decode()
+    reader.request("GET", "/?outcome")
+    for _ in range(2):
+        running.get("/v1/status")
+    result = running.stop()
+    page = reader.getresponse().read().decode()
+    reader.close()
+
+    assert [hook["verdict"] for hook in result["hooks"]] == ["pass"]
+    assert ElementTree.fromstring(page).findtext(".//h1/strong") == result["verdict"]
+    assert "private" not in page and "kmin\"" not in page and "<pre" not in page
 
 
-@pytest.mark.rig
-def test_chromium_follows_a_run(weir, tmp_path, browser):
-    def js(expression):
-        return browser.execute_script(f"return {expression}")
+def storm(weir, tmp_path, lab=STAR):
+    """At this speed a pause outlasts any stall. The job `late` never begins."""
+    return Running(weir, tmp_path, "run", lab, ROOT / "traffic-profiles/pause-storm.cfg", *SMALL,
+                   *LISTEN, *sets("defaults.speed=10M", "defaults.watchdog.enabled=false",
+                                  "jobs.storm.duration=600s", "jobs.stuck.duration=600s",
+                                  'jobs.late={pattern="incast"; from="h7"; to="h8"; size="1KB"; '
+                                  'start="600s";}'))
 
-    def shown():
-        return js("document.body.innerText")
 
+def wait_for_update(browser):
+    before = browser.text(".about")
+    wait_until(lambda: browser.text(".about") != before)
+
+
+@in_chromium
+def test_it_is_updated_in_place(weir, tmp_path, browser, width):
     lab = tmp_path / "<img src=x onerror=alert(1)>&.cfg"
     shutil.copy(STAR, lab)
-    # At this speed a pause outlasts any stall.
-    running = Running(weir, tmp_path, "run", lab, ROOT / "traffic-profiles/pause-storm.cfg", *SMALL,
-                      *LISTEN, *sets("defaults.speed=10M", "defaults.watchdog.enabled=false",
-                                     "jobs.storm.duration=600s", "jobs.stuck.duration=600s"))
-    address = running.address
-    browser.get(f"http://{address}/")
-    assert lab.name in browser.title and lab.name in shown() and js("document.images.length") == 0
+    running = storm(weir, tmp_path, lab)
+    browser.open(f"http://{running.address}/", width)
+    assert lab.name in browser.driver.title and lab.name in browser.text("header")
+    assert browser("document.images.length") == 0
+    wait_until(lambda: quantity(browser.legend("Queue depth").get("s0.p0", {}).get("value", "0")))
+    assert browser.legend("Goodput by job")["late"]["value"] == "0 b/s"
 
-    # It changes by itself, and stays where it was scrolled to.
-    queue = "document.querySelector('[aria-label=\"Queue depth\"] path')"
-    wait_until(lambda: js(f"{queue}?.getBoundingClientRect().height > 50"))
-    assert js(f"{queue}.getBoundingClientRect().width") > 100
-    js("scrollTo(0, 300)")
-    before = js(f"{queue}.getAttribute('d')")
-    wait_until(lambda: js(f"{queue}.getAttribute('d')") != before)
-    assert js("scrollY") > 0
+    def state():
+        return browser("[scrollY, all('.scrolls')[0].scrollLeft, document.activeElement.href, "
+                       "String(getSelection())]")
 
-    assert "pause storm" not in shown()
+    def colours():
+        return {name: line["colour"] for name, line in browser.legend("Throughput by port").items()}
+
+    browser.plot("h5.p0")
+    browser("(all('a')[0].focus(), getSelection().selectAllChildren(all('.what')[0]), "
+            "all('.scrolls')[0].scrollLeft = 60, scrollTo(0, 500))")
+    before, coloured = state(), colours()
+    assert before[0] == 500 and before[1] == (60 if width < 600 else 0) and before[2] and before[3]
+    assert "h5.p0" in coloured and "pause storm" not in browser.text("header")
+    wait_for_update(browser)
+    assert state() == before
     running.set("defaults.watchdog.enabled=true")
-    wait_until(lambda: "A pause storm holds s0.p0, priority 3." in shown())
-    assert set(js("performance.getEntriesByType('resource').map(entry => entry.name)")) == {
-        f"http://{address}/"}
-    assert browser.get_log("browser") == []
+    wait_until(lambda: "A pause storm holds s0.p0, priority 3." in browser.text("header"))
+    assert state()[1:] == before[1:] and colours().items() >= coloured.items()
+    assert all(name.startswith(f"http://{running.address}/?") for name in browser(
+        "performance.getEntriesByType('resource').map(entry => entry.name)"))
 
-    # It outlives weir, and takes up with the next.
-    assert "does not answer" not in shown()
-    running.stop()
-    wait_until(lambda: "does not answer" in shown())
-    assert js(f"{queue} !== null")
+
+@in_chromium
+def test_it_tells_of_silence_of_the_verdict_and_of_a_new_run(weir, tmp_path, browser, width):
+    running = storm(weir, tmp_path)
+    address = running.address
+    browser.open(f"http://{address}/", width)
+    browser("getSelection().selectAllChildren(all('.what')[0])")
+    assert browser.text("h1 strong") == "LIVE" and browser.text(".notices") == ""
+
+    running.process.popen.send_signal(signal.SIGSTOP)
+    try:
+        wait_until(lambda: "does not answer" in browser.text(".notices"))
+        assert browser.text("h1 strong") == "NO ANSWER"
+    finally:
+        running.process.popen.send_signal(signal.SIGCONT)
+    wait_until(lambda: browser.text("h1 strong") == "LIVE")
+    assert browser.text(".notices") == ""
+
+    result = running.stop()
+    wait_until(lambda: browser.text("h1 strong") == result["verdict"].upper())
+    assert f"{result['totals']['pfc_rx_frames']:,}\nPFC frames received" in browser.text(".tiles")
+    assert result["reasons"][0] in browser.text("header") and browser.text(".notices") == ""
+    assert "s0.p0" in browser.legend("Queue depth")
+
+    switch(weir, tmp_path, "--listen", address, *sets("fabric.hosts=3"))
+    wait_until(lambda: browser.text("h1") == "LIVE weir switch")
+    wait_for_update(browser)
+    assert browser.driver.title.startswith("weir switch")
+    assert "This is a new run" in browser.text(".notices")
+    assert len(browser.table("Ports")) == 3 and browser.legend("Goodput by job") == {}
+
+
+@in_chromium
+def test_a_restart_between_two_updates_is_noticed(weir, tmp_path, browser, width):
+    """The first weir is killed, so that nothing but the next one's answer tells of it."""
+    first = switch(weir, tmp_path, *LISTEN)
+    address = first.address
+    browser.open(f"http://{address}/", width)
+    first.process.stop(signum=signal.SIGKILL)
     switch(weir, tmp_path, "--listen", address)
-    wait_until(lambda: "weir switch" in shown() and "does not answer" not in shown())
+    wait_until(lambda: "This is a new run" in browser.text(".notices"))
+    assert browser.text("h1 strong") == "LIVE" and "does not answer" not in browser.text(".notices")

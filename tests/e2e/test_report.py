@@ -1,17 +1,18 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""--html, read as XML: a page that is not well formed fails every test here."""
+"""--html, read as XML and so without its scripts. test_report_browser.py has what those draw."""
 
+import base64
 import json
 import re
 from xml.etree import ElementTree
 
 import pytest
-from conftest import ROOT
+from conftest import ROOT, sets
+from live_support import port_of
 from shipped import INCAST, STAR
 
 MIXED = ROOT / "traffic-profiles/mixed.cfg"
 NASTY = "</pre></title><script>alert(1)</script>\"'&amp;é"
-UNITS = {"B": 1, "KB": 1e3, "MB": 1e6, "us": 1e-6, "ms": 1e-3}
 
 
 def text(element):
@@ -24,11 +25,15 @@ class Page:
     def __init__(self, source):
         self.root = ElementTree.fromstring(source)
         for element in self.root.iter():
-            assert element.tag not in {"script", "link", "img", "iframe", "a", "object"}
+            assert element.tag not in {"img", "iframe", "a", "object"}
             for name, value in element.attrib.items():
-                assert not re.match("on|src|href", name)
-                assert not re.search(r"nan\b|inf\b", value)
+                assert not re.match("on|src|href", name) or value == "data:,"
+                assert name in ("title", "content") or not re.search(r"nan\b|inf\b", value)
         assert not re.search(r"url\(|@import", text(self.root.find("head/style")))
+        assert len(self.root.findall(".//script")) in (0, 2)
+        self.data = json.loads(self.root.findtext(".//script[@id='data']", "null"))
+        self.findings = [(item.findtext("b"), item.findtext("span"))
+                         for item in self.root.iterfind(".//li[@data-topic]")]
         self.header = text(self.root.find("body")[0])
         self.figures = {text(figure.find("figcaption/h3")): figure
                         for figure in self.root.iter("figure")}
@@ -55,23 +60,25 @@ def report(weir, tmp_path):
     return make
 
 
-def scale(figure, axis):
-    """Turns a place on the plot into a value, as a reader does: by the last label of the axis."""
-    label = figure.findall(f".//text[@class='{axis}']")[-1]
-    number, unit = label.text.split()
-    place = float(label.get(axis).rstrip("%"))
-    zero = 0 if axis == "x" else 100
-    return lambda at: float(number) * UNITS[unit] * (float(at) - zero) / (place - zero)
+def decode(line):
+    """The values of a line of the page's history."""
+    step, _, digits = line.partition(" ")
+    return [float(step) * int.from_bytes(base64.b64decode("AA" + digits[at:at + 2]))
+            for at in range(0, len(digits), 2)]
 
 
-def test_a_run_has_its_verdict_first_then_every_plot(report):
+def port_names(wiring):
+    nodes = [name for name, _, ports in wiring["nodes"] for _ in range(ports)]
+    return [f"{node}.{port}" for node, port in zip(nodes, wiring["ports"], strict=True)]
+
+
+def test_a_run_has_its_verdict_and_its_tables_without_a_script(report):
     result, page = report("sim", STAR, INCAST)
 
     assert page.header.startswith("pass weir simulation")
     assert "Virtual time" in page.header
-    assert list(page.figures) == ["Queue depth", "ECN marks", "Ports paused", "Time paused",
-                                  "Throughput", "Throughput by port", "Goodput by job", "Latency",
-                                  "Link load"]
+    assert list(page.figures) == ["Latency", "Link load"]
+    assert "page" not in result
     assert [row["job"] for row in page.table("Jobs")] == list(result["jobs"])
     assert page.table("Where pauses began")[0]["port"] == "s0.p0"
     assert page.facts("Totals")["data_rx_frames"] == f"{result['totals']['data_rx_frames']:,}"
@@ -80,33 +87,59 @@ def test_a_run_has_its_verdict_first_then_every_plot(report):
 
 
 @pytest.mark.parametrize("lab, profile, setting, topics", [
-    (STAR, INCAST, "transport={}", {"Hottest", "Pauses", "Warning"}),
+    (STAR, INCAST, "transport={}", {"Cause", "Hottest", "Pauses", "Warning"}),
     (ROOT / "config/leaf-spine.cfg", ROOT / "traffic-profiles/permutation.cfg",
      "jobs.pairs.size=1MB", {"Slowest", "Balance"}),
 ])
 def test_every_rendering_has_the_same_findings(weir, tmp_path, lab, profile, setting, topics):
     summary = weir("sim", lab, profile, "--set", setting, "--html", "page",
                    "--junit", "junit").stdout
-    findings = Page((tmp_path / "page").read_text()).table("Findings")
+    findings = Page((tmp_path / "page").read_text()).findings
     junit = ElementTree.parse(tmp_path / "junit").find("testsuite/system-out").text
 
-    assert {row["about"] for row in findings} >= topics
-    assert junit.splitlines() == [f"{row['about']}: {row['finding']}" for row in findings]
+    assert {topic for topic, _ in findings} >= topics
+    assert junit.splitlines() == [f"{topic}: {finding}" for topic, finding in findings]
     printed = summary.partition("\n\nFrames ")[0].rpartition("\n\n")[2]
-    assert [line[9:] for line in printed.splitlines()] == [row["finding"] for row in findings]
+    assert [line[9:] for line in printed.splitlines()] == [finding for _, finding in findings]
 
 
-def test_the_queue_read_off_the_axes_is_that_of_the_result(report):
-    result, page = report("sim", STAR, MIXED)
-    figure = page.figures["Queue depth"]
-    path = figure.find(".//path[title='s0.p0']").get("d")
-    steps = re.findall(r"[MH]([\d.]+)[ V]([\d.]+)", path)
-    seconds, depth = scale(figure, "x"), scale(figure, "y")
+def test_the_history_of_every_port_adds_up_to_its_counters(report):
+    result, page = report("sim", STAR, MIXED,
+                          *sets("defaults.buffer.size=4MiB", "jobs.background.rate=60%"), code=None)
+    interval_s = result["series"]["interval_s"]
 
-    assert [depth(y) for _, y in steps[:-1]] == pytest.approx(
-        result["series"]["ports"][0]["peak_queue_bytes"], abs=depth(0) / 500)
-    assert seconds(steps[-1][0]) == pytest.approx(result["elapsed_s"], rel=0.005)
-    assert "No port was paused." in text(page.figures["Ports paused"])
+    assert result["totals"]["drops"] > 0 and result["totals"]["pfc_rx_frames"] > 0
+    for index, name in enumerate(port_names(page.data["wiring"])):
+        port = port_of(result, name)
+        lines = {key: decode(lines[index] or "")
+                 for key, lines in page.data["history"]["ports"].items()}
+        assert sum(lines["drops"]) == port["drops"]
+        assert sum(lines["ecn_marked_frames"]) == port["ecn_marked_frames"]
+        assert max(lines["peak_queue_bytes"], default=0) == pytest.approx(
+            port["peak_queue_bytes"], rel=1e-5)
+        assert sum(lines["paused_share"]) * interval_s == pytest.approx(
+            port["paused_s"], abs=interval_s)
+        assert sum(lines["tx_bps"]) * interval_s / 8 == pytest.approx(
+            port["tx_bytes"] + 24 * port["tx_frames"], rel=0.01)
+
+
+def test_asking_for_a_page_changes_no_result(sim):
+    plain, paged = (sim(STAR, "training", options=options).json | {"wall_s": 0}
+                    for options in ((), ("--html", "page.html")))
+    assert plain == paged
+
+
+def test_a_timeline_has_the_spans_that_perfetto_gets(report, tmp_path):
+    _, page = report("sim", STAR, "training", "--timeline", "all.json")
+    _, alone = report("sim", STAR, "training")
+    [timeline] = page.data["timelines"]
+    events = json.loads((tmp_path / "all.json").read_text())["traceEvents"]
+
+    assert alone.data["timelines"] == [timeline]
+    assert sorted((row["rank"], timeline["names"][row["spans"][at + 1]], row["spans"][at + 2])
+                  for row in timeline["rows"] for at in range(0, len(row["spans"]), 5)) == sorted(
+        (event["pid"] - 1, event["name"], round(event["ts"] * 1000))
+        for event in events if event["ph"] == "X")
 
 
 def test_a_failure_gives_its_reasons_and_null_is_not_observed(report):
@@ -122,7 +155,7 @@ def test_a_failure_gives_its_reasons_and_null_is_not_observed(report):
 def test_users_text_stays_text(weir):
     page = Page(weir("sim", STAR, INCAST, "--label", f"note={NASTY}\x1b", "--html", "-").stdout)
 
-    assert page.facts("Labels") == {"note": NASTY + "\\x1b"}
+    assert f"Labels: note={NASTY}\\x1b" in page.header
 
 
 def test_two_processes_each_show_only_what_they_saw(weir, report, tmp_path):
@@ -134,10 +167,11 @@ def test_two_processes_each_show_only_what_they_saw(weir, report, tmp_path):
     page = Page((tmp_path / "switch.html").read_text())
 
     assert "100 times slower" in hosts.header
-    assert "not observed" in text(hosts.figures["Queue depth"])
-    assert hosts.figures["ECN marks"].find(".//path") is not None
-    assert "s0.p0" in text(page.figures["Queue depth"])
-    assert "Goodput by job" not in page.figures
+    at = port_names(page.data["wiring"]).index("s0.p0")
+    assert hosts.data["history"]["ports"]["peak_queue_bytes"][at] is None
+    assert max(hosts.data["series"]["lab"]["ecn_marked_frames"]) > 0
+    assert max(decode(page.data["history"]["ports"]["peak_queue_bytes"][at])) > 0
+    assert page.data["history"]["jobs"] == {}
     assert page.facts("Totals")["data_rx_frames"] == "not observed"
 
 
@@ -154,7 +188,7 @@ def test_an_analysis_lists_its_flows_and_pauses(weir, report):
 
     assert page.header.startswith("pass weir capture analysis")
     assert [(row["from"], row["QP"], row["frames"]) for row in page.table("Flows")] == [
-        (flow["src_ip"], str(flow["dst_qpn"]), f"{flow['frames']:,}") for flow in result["flows"]]
+        (flow["src_ip"], hex(flow["dst_qpn"]), f"{flow['frames']:,}") for flow in result["flows"]]
     assert page.table("Pauses")[0]["priority"] == "3"
 
 

@@ -217,7 +217,7 @@ def test_the_live_page_plots_the_jobs_of_every_profile(served):
     served.start(steadyjob=ENDLESS)
     served.play(jobs={"briefjob": {**BRIEF, "size": "1MB"}})
     wait_until(lambda: all(word in served.get("/")
-                           for word in ("Goodput by job", "steadyjob", "briefjob")))
+                           for word in ('"job":"steadyjob"', '"job":"briefjob"')))
 
 
 def test_its_own_log_keeps_only_the_first_changes(weir, tmp_path):

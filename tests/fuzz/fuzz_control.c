@@ -83,7 +83,8 @@ static void stop(void)
 {
 	struct weir_error err;
 
-	must(weir_control_close(control, &err), &err);
+	must(weir_control_stop(control, &err), &err);
+	weir_control_close(control, NULL);
 	weir_runtime_close(&runtime);
 	weir_spec_free(&spec);
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* A result as one web page, which needs no network and no script: docs/reference/results.md. */
+/* A result as one web page, which needs no network: docs/reference/report.md. */
 #pragma once
 
 #include <jansson.h>
@@ -7,6 +7,6 @@
 
 /*
  * Takes any judged result: of a run, a qualification, a sweep, a comparison or an analysis. What
- * it lacks is left out. No last newline is written.
+ * it lacks, be that its `page` of report/data/page_data.h, is left out. No last newline is written.
  */
 void weir_result_html(json_t *result, FILE *out);

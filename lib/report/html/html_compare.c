@@ -7,12 +7,13 @@
 /* Of the metrics that moved, or of those that did not. Failures come first. */
 static void put_metrics(const char *title, const json_t *metrics, bool moved, FILE *out)
 {
-	struct weir_column columns[1 + WEIR_METRIC_COLUMNS] = {{"verdict", "verdict"}};
+	struct weir_column columns[WEIR_METRIC_COLUMNS + 1] = {
+		[WEIR_METRIC_COLUMNS] = {"verdict", "verdict"}};
 	json_auto_t *rows = json_array();
 	const json_t *metric;
 	size_t count = 0, index;
 
-	memcpy(columns + 1, weir_metric_columns, sizeof(weir_metric_columns));
+	memcpy(columns, weir_metric_columns, sizeof(weir_metric_columns));
 	for (int passed = 0; passed <= 1; passed++) {
 		json_array_foreach(metrics, index, metric) {
 			if (weir_metric_has_moved(metric) != moved ||

@@ -1,99 +1,14 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The plots of a run: its series, its latencies and the load of its links. */
+/* The plots of a run that need no script: its latencies, its bus bandwidths and the load of its
+ * links. */
 #include <glib.h>
 
+#include "report/html/explorer.h"
 #include "report/html/html_parts.h"
 #include "report/html/plot.h"
-#include "report/html/run_plots.h"
-#include "result/flat.h"
 
 #define MAX_BARS 12
 #define MAX_SIZES 64
-
-struct time_plot {
-	const char *title;
-	const char *note;
-	const char *key; /* in the series */
-	const char *if_zero;
-	const char *lab_name; /* of the lab's own line, or NULL to leave it out */
-	const char *list; /* "ports" or "jobs", for a line each; or NULL */
-	const char *share_key; /* the unit of a time that is divided by its interval; or NULL */
-};
-
-static const struct time_plot time_plots[] = {
-	{"Queue depth", "The peak within each interval", "peak_queue_bytes", .list = "ports",
-	 .lab_name = "deepest port", .if_zero = "Nothing was queued."},
-	{"ECN marks", "Frames marked in each interval", "ecn_marked_frames", .list = "ports",
-	 .lab_name = "whole lab", .if_zero = "No frame was marked."},
-	{"Ports paused", "How many ports PFC held at once, on average", "paused_s",
-	 .share_key = "ports", .lab_name = "whole lab", .if_zero = "No port was paused."},
-	{"Time paused", "The share of each interval, at the busiest ports", "paused_s",
-	 .share_key = "share", .list = "ports"},
-	{"Throughput", "Sent on the wire, summed over the ports at the lab's edge", "tx_bps",
-	 .lab_name = "whole lab", .if_zero = "Nothing was sent."},
-	{"Throughput by port", "Sent on the wire by the busiest ports", "tx_bps", .list = "ports"},
-	{"Goodput by job", "Payload delivered", "goodput_bps", .list = "jobs"},
-};
-
-static void add_values(struct weir_plot *plot, const struct weir_run_plots *plots,
-		       const json_t *values, bool as_share)
-{
-	const size_t count = json_array_size(values);
-	const double interval_s = weir_html_real(json_object_get(plots->series, "interval_s"));
-
-	for (size_t i = 0; i < count; i++) {
-		const double start_s = plots->start_s + (double)i * interval_s;
-		const double length_s = i + 1 < count ? interval_s : plots->end_s - start_s;
-		const double value =
-			weir_html_real(json_array_get(values, i)) / (as_share ? length_s : 1);
-
-		weir_plot_point(plot, start_s, value);
-		if (i + 1 == count)
-			weir_plot_point(plot, plots->end_s, value);
-	}
-}
-
-static bool is_all_zeros(const json_t *values)
-{
-	for (size_t i = 0; i < json_array_size(values); i++) {
-		if (json_number_value(json_array_get(values, i)) != 0)
-			return false;
-	}
-	return true;
-}
-
-static void put_time_plot(const struct time_plot *kind, const struct weir_run_plots *plots,
-			  FILE *out)
-{
-	const json_t *lab = json_object_get(json_object_get(plots->series, "lab"), kind->key);
-	const json_t *list = json_object_get(plots->series, kind->list ?: "");
-	const bool as_share = kind->share_key != NULL;
-	struct weir_plot plot = {
-		.title = kind->title,
-		.note = kind->note,
-		.if_zero = kind->if_zero,
-		.x_key = "time_s",
-		.y_key = kind->share_key ?: kind->key,
-	};
-	const json_t *entry;
-	size_t index;
-
-	if (kind->lab_name != NULL) {
-		weir_plot_line(&plot, kind->lab_name, WEIR_STROKE_AREA, 0);
-		add_values(&plot, plots, lab, as_share);
-	}
-	json_array_foreach(list, index, entry) {
-		const json_t *values = json_object_get(entry, kind->key);
-		const char *name = json_string_value(json_object_get(entry, "port"))
-					   ?: weir_result_text(entry, "job");
-
-		if (!is_all_zeros(values) &&
-		    weir_plot_line(&plot, name, WEIR_STROKE_STEPS, (unsigned int)index + 1))
-			add_values(&plot, plots, values, as_share);
-	}
-	if (plot.line_count > 0)
-		weir_plot_write(&plot, out);
-}
 
 /* It shows the same jobs as the series, in the same order, so that each keeps its colour. */
 static void put_latency(const struct weir_run_plots *plots, FILE *out)
@@ -103,7 +18,9 @@ static void put_latency(const struct weir_run_plots *plots, FILE *out)
 					   "p999_s", "p9999_s", "max_s"};
 	struct weir_plot plot = {
 		.title = "Latency",
-		.note = "One way, from a frame's first bit out to its last bit in",
+		.note = json_object_size(plots->jobs) > WEIR_PLOT_COLOURS
+				? "One way, of the eight jobs that delivered most"
+				: "One way, from a frame's first bit out to its last bit in",
 		.y_key = "latency_s",
 		.x_names = names,
 		.x_name_count = WEIR_DIM(names),
@@ -190,51 +107,15 @@ static void put_link_load(json_t *ports, FILE *out)
 	fputs("</div></figure>", out);
 }
 
-/* A stall of weir's own looks like one of the network's. */
-static void warn_of_stalls(const json_t *result, double interval_s, FILE *out)
-{
-	const char *const key = "tester.longest_poll_gap_s";
-	const double slowdown = weir_html_real(json_object_get(result, "slowdown"));
-
-	if (weir_html_real(weir_column_value(result, key)) / slowdown > interval_s &&
-	    !json_is_true(weir_column_value(result, "tester.lockstep"))) {
-		fputs("<p class=\"note\">weir went up to ", out);
-		weir_html_member(result, key, out);
-		fputs(" of the wall clock between two polls, so a gap in these plots may be its "
-		      "own.</p>",
-		      out);
-	}
-}
-
 void weir_run_plots_write(const struct weir_run_plots *plots, FILE *out)
 {
 	const char *name;
 	json_t *job;
 
-	fputs("<div class=\"plots\">", out);
-	for (size_t i = 0; i < WEIR_DIM(time_plots); i++)
-		put_time_plot(&time_plots[i], plots, out);
+	fputs("\n<div class=\"plots\">", out);
 	put_latency(plots, out);
 	json_object_foreach(plots->jobs, name, job)
 		put_sizes(name, json_object_get(job, "sizes"), out);
 	put_link_load(plots->ports, out);
 	fputs("</div>", out);
-}
-
-void weir_html_run_plots(const json_t *result, FILE *out)
-{
-	json_t *series = json_object_get(result, "series");
-	json_auto_t *ports = weir_flat_ports(result);
-
-	if (series == NULL)
-		return;
-	fputs("\n<section><h2>The run <small>in intervals of ", out);
-	weir_html_member(series, "interval_s", out);
-	fputs("</small></h2>", out);
-	warn_of_stalls(result, weir_html_real(json_object_get(series, "interval_s")), out);
-	weir_run_plots_write(
-		&(struct weir_run_plots){0, weir_html_real(json_object_get(result, "elapsed_s")),
-					 series, json_object_get(result, "jobs"), ports},
-		out);
-	fputs("</section>", out);
 }

@@ -9,6 +9,7 @@
 
 #define NAME_BYTES 128
 #define NOTE_BYTES 512
+#define MAX_PLOTTED_JOBS 8
 
 /* Distinct texts, in the order in which they came. */
 struct names {
@@ -23,6 +24,7 @@ struct layout {
 	unsigned int line_count;
 	char lines[WEIR_PLOT_COLOURS][NAME_BYTES];
 	char note[NOTE_BYTES];
+	FILE *out;
 };
 
 static const char *text_at(const json_t *array, size_t index)
@@ -102,10 +104,11 @@ static void lay_out(struct layout *layout, const json_t *paths)
 		 others, crowded ? "; the table has those that did not fit" : "");
 }
 
-static void put_plot(struct layout *layout, const char *title, const char *metric, FILE *out)
+static void put_plot(void *context, char *title, char *metric)
 {
+	struct layout *layout = context;
 	struct weir_plot plot = {
-		.title = title,
+		.title = title + 1,
 		.note = layout->note,
 		.if_zero = "None at any point.",
 		.y_key = metric,
@@ -128,26 +131,57 @@ static void put_plot(struct layout *layout, const char *title, const char *metri
 						weir_html_real(weir_column_value(point, metric)));
 		}
 	}
-	weir_plot_write(&plot, out);
+	weir_plot_write(&plot, layout->out);
+	g_free(title);
+	g_free(metric);
 }
 
 void weir_html_sweep(const json_t *result, FILE *out)
 {
 	const json_t *body = json_object_get(result, "sweep");
 	json_t *points = json_object_get(body, "points");
-	struct layout layout = {.points = points};
+	struct layout layout = {.points = points, .out = out};
 
 	if (json_array_size(points) == 0)
 		return;
 
 	const struct weir_sweep_columns columns = weir_sweep_columns(result);
+	struct weir_sweep_columns of_jobs;
+	json_auto_t *job_rows = weir_sweep_job_rows(result, &columns, &of_jobs);
 
 	lay_out(&layout, json_object_get(body, "paths"));
 	weir_html_begin_section("The sweep", out);
 	fputs("<div class=\"plots\">", out);
-	for (unsigned int i = columns.first_metric; i < columns.count; i++)
-		put_plot(&layout, columns.at[i].title + 1, columns.at[i].key, out);
-	fputs("</div></section>", out);
+
+	const bool has_more = weir_sweep_figures(result, MAX_PLOTTED_JOBS, put_plot, &layout);
+
+	fputs("</div>", out);
+	if (has_more)
+		fprintf(out,
+			"<p class=\"note\">Only the first %d jobs have plots. The table of jobs "
+			"has "
+			"the rest.</p>",
+			MAX_PLOTTED_JOBS);
+	fputs("</section>", out);
 	weir_html_table("Points", points, NULL, columns.at, columns.count, out);
+	weir_html_table("Every job at each point", job_rows, NULL, of_jobs.at, of_jobs.count, out);
 	g_string_chunk_free(columns.texts);
+}
+
+void weir_html_swept_values(const json_t *result, FILE *out)
+{
+	const json_t *paths = weir_column_value(result, "sweep.paths");
+
+	for (size_t path = 0; path < json_array_size(paths); path++) {
+		const struct names values =
+			values_of(weir_column_value(result, "sweep.points"), path);
+
+		fputs("<p class=\"given\">The sweep set ", out);
+		weir_html_element("code", text_at(paths, path), out);
+		for (unsigned int i = 0; i < values.count; i++) {
+			fputs(i == 0 ? " to " : ", ", out);
+			weir_html_element("code", values.texts[i], out);
+		}
+		fputs(".</p>", out);
+	}
 }

@@ -1,13 +1,20 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* A qualification in the HTML report: the ECN curve, every test, and benchmarks' results. */
+/* A qualification in the HTML report: the wiring, the ECN curve, every test, and benchmarks'
+ * results. */
 #include <glib.h>
 
 #include "report/html/html_parts.h"
 #include "report/html/plot.h"
+#include "result/put.h"
+#include "result/verdict.h"
 #include "text/escape.h"
 #include "text/name_list.h"
 
-/* Nothing up to Kmin, then a ramp to Pmax at Kmax, and every frame beyond. */
+/* The axis of an ECN curve goes up to this many times the greater Pmax. */
+#define PMAX_ROOM 2
+
+/* Nothing up to Kmin, then a ramp to Pmax at Kmax, and every frame from there to `deepest_bytes`.
+ */
 static void add_ramp(struct weir_plot *plot, const json_t *figures, double deepest_bytes)
 {
 	const double kmin_bytes = weir_html_real(json_object_get(figures, "kmin_bytes"));
@@ -25,26 +32,47 @@ static void add_ramp(struct weir_plot *plot, const json_t *figures, double deepe
 	}
 }
 
+/* The step to 100% beyond Kmax would flatten a low ramp, so the axis ends below it. */
+static double highest_share(const json_t *test)
+{
+	const double measured = weir_html_real(weir_column_value(test, "measured.pmax"));
+	const double expected = weir_html_real(weir_column_value(test, "expected.pmax"));
+
+	return measured > 0 ? fmin(PMAX_ROOM * fmax(measured, expected), 1) : 1;
+}
+
 static void put_curve(const char *name, const json_t *test, FILE *out)
 {
+	const double highest = highest_share(test);
+	g_autoptr(GString) note =
+		g_string_new("The share of frames that were marked, against the queue's depth");
 	struct weir_plot plot = {
 		.title = name,
-		.note = "The share of frames that were marked, against the queue's depth",
 		.x_key = "depth_bytes",
 		.y_key = "probability",
 	};
-	double deepest_bytes = 0;
+	double deepest_bytes = 0, first_above_bytes = INFINITY;
 	const json_t *point;
-	size_t index;
+	size_t above = 0, index;
+	char text[WEIR_QUANTITY_BYTES];
 
 	weir_plot_line(&plot, "measured", WEIR_STROKE_DOTS, 1);
 	json_array_foreach(json_object_get(test, "curve"), index, point) {
 		const double depth_bytes = weir_html_real(json_object_get(point, "depth_bytes"));
+		const double share = weir_html_real(json_object_get(point, "probability"));
 
-		weir_plot_point(&plot, depth_bytes,
-				weir_html_real(json_object_get(point, "probability")));
-		deepest_bytes = fmax(deepest_bytes, depth_bytes);
+		if (share > highest) {
+			above++;
+			first_above_bytes = fmin(first_above_bytes, depth_bytes);
+			continue;
+		}
+		weir_plot_point(&plot, depth_bytes, share);
+		deepest_bytes = highest == 1 ? fmax(deepest_bytes, depth_bytes) : 0;
 	}
+	if (above > 0)
+		g_string_append_printf(note, ". Points above the axis: %zu, from %s on", above,
+				       weir_format_decimal_size(first_above_bytes, text));
+	plot.note = note->str;
 	weir_plot_line(&plot, "fitted", WEIR_STROKE_SOLID, 1);
 	add_ramp(&plot, json_object_get(test, "measured"), deepest_bytes);
 	weir_plot_line(&plot, "expected", WEIR_STROKE_DASHED, 2);
@@ -143,6 +171,11 @@ static void put_test(const char *name, const json_t *test, FILE *out)
 	fputc(' ', out);
 	weir_html_element("small", weir_result_text(test, "group"), out);
 	fputs("</h3>", out);
+	if (json_is_string(json_object_get(test, "summary"))) {
+		fputs("<p class=\"summary\">", out);
+		weir_html_member(test, "summary", out);
+		fputs(".</p>", out);
+	}
 	weir_html_member(test, "reasons", out);
 	fputs("<div class=\"note\">", out);
 	put_ports("Ports:", test, "ports", out);
@@ -209,12 +242,62 @@ static void put_results(const char *name, const json_t *report, FILE *out)
 	weir_html_table(name, rows, NULL, (const void *)columns->data, columns->len, out);
 }
 
+/* A test names a lone switch's ports without the switch. */
+static bool lists_port(const json_t *test, const char *key, const char *port)
+{
+	const json_t *names = json_object_get(test, key);
+	const char *dot = strchr(port, '.');
+
+	for (size_t i = 0; i < json_array_size(names); i++) {
+		const char *name = json_string_value(json_array_get(names, i)) ?: "";
+
+		if (strcmp(name, port) == 0 || (dot != NULL && strcmp(name, dot + 1) == 0))
+			return true;
+	}
+	return false;
+}
+
+/* Adds to a link's row what the tests found at its port. */
+static void add_coverage(json_t *row, json_t *tests)
+{
+	const char *port = weir_result_text(row, "port"), *name;
+	json_t *failed = weir_put(row, "failed", json_array()), *test;
+	uint64_t covered = 0;
+
+	json_object_foreach(tests, name, test) {
+		const bool has_port = lists_port(test, "ports", port);
+		const bool fails_as_a_whole =
+			weir_verdict_of(test) == WEIR_VERDICT_FAIL &&
+			json_array_size(json_object_get(test, "failed_ports")) == 0;
+
+		covered += has_port;
+		if (fails_as_a_whole ? has_port : lists_port(test, "failed_ports", port))
+			json_array_append_new(failed, json_string(name));
+	}
+	weir_put_count(row, "tests", covered);
+}
+
+static void put_wiring(const json_t *result, FILE *out)
+{
+	static const struct weir_column columns[] = {
+		{"port", "port"},	 {"wired to", "to"},	{"weir's device", "device"},
+		{">speed", "speed_bps"}, {">MTU", "mtu_bytes"}, {">tests that covered it", "tests"},
+		{"failed", "failed"},
+	};
+	json_auto_t *rows = json_deep_copy(weir_column_value(result, "page.links"));
+
+	for (size_t i = 0; i < json_array_size(rows) && i < WEIR_HTML_MAX_ROWS; i++)
+		add_coverage(json_array_get(rows, i), json_object_get(result, "tests"));
+	weir_html_table("Wiring and coverage", rows, NULL, columns, WEIR_DIM(columns), out);
+}
+
 void weir_html_tests(const json_t *result, FILE *out)
 {
 	json_t *tests = json_object_get(result, "tests");
 	const char *name;
 	json_t *test;
 
+	put_wiring(result, out);
 	json_object_foreach(tests, name, test) {
 		if (has_curve(test))
 			put_curves(name, test, out);

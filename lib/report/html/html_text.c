@@ -7,9 +7,9 @@
 
 static bool is_share(const char *key)
 {
-	static const char *const keys[] = {
-		"share",	 "wire_share",	"gpu_idle_share", "utilization",
-		"achieved_load", "probability", "distortion",	  NULL};
+	static const char *const keys[] = {"share",	  "wire_share",	   "gpu_idle_share",
+					   "utilization", "achieved_load", "probability",
+					   "distortion",  "pmax",	   NULL};
 
 	return g_strv_contains(keys, key);
 }
@@ -33,7 +33,11 @@ static void put_number(const char *key, const json_t *value, FILE *out)
 
 	if (is_share(key))
 		fprintf(out, "%.4g%%", 100 * json_number_value(value));
-	else if (strcmp(key, "seed") == 0 || strcmp(key, "dst_qpn") == 0) /* names, not counts */
+	else if (g_str_has_suffix(key, "_qpn"))
+		fprintf(out, "%#llx", json_integer_value(value));
+	else if (strcmp(key, "size_bytes") == 0) /* a page has one kind of unit */
+		fputs(weir_format_decimal_size(json_number_value(value), text), out);
+	else if (strcmp(key, "seed") == 0) /* a name, not a count */
 		fputs(weir_result_format(key, value, text), out);
 	else
 		put_grouped(weir_result_format(key, value, text), out);
@@ -131,7 +135,7 @@ static const char *alignment(const char *title)
 
 void weir_html_begin_table(const char *const *titles, size_t count, FILE *out)
 {
-	fputs("<div class=\"card\"><table><thead><tr>", out);
+	fputs("<div class=\"card scrolls\"><table><thead><tr>", out);
 	for (size_t i = 0; i < count; i++) {
 		fprintf(out, "<th%s>", alignment(titles[i]));
 		weir_put_markup_text(titles[i] + (titles[i][0] == '>'), out);
@@ -171,15 +175,30 @@ static bool any_row_has(json_t *rows, const char *key)
 	return found;
 }
 
+/* A row's first cell names it, and stays in view while the table scrolls sideways. */
+static void put_name(const char *key, json_t *value, FILE *out)
+{
+	fputs("<th><div>", out);
+	weir_html_value(key, value, out);
+	fputs("</div></th>", out);
+}
+
 static void put_row(const char *name, const json_t *row, const struct weir_column *columns,
 		    size_t count, FILE *out)
 {
+	json_auto_t *name_text = json_string(name);
+
 	fputs("<tr>", out);
 	if (name != NULL)
-		weir_html_element("th", name, out);
-	for (size_t i = 0; i < count; i++)
-		put_cell(columns[i].title, columns[i].key, weir_column_value(row, columns[i].key),
-			 out);
+		put_name("", name_text, out);
+	for (size_t i = 0; i < count; i++) {
+		json_t *value = weir_column_value(row, columns[i].key);
+
+		if (i == 0 && name == NULL && columns[i].title[0] != '>')
+			put_name(columns[i].key, value, out);
+		else
+			put_cell(columns[i].title, columns[i].key, value, out);
+	}
 	fputs("</tr>\n", out);
 }
 

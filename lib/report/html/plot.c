@@ -1,11 +1,17 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "report/html/plot.h"
 
+#include <glib.h>
+
 #include "report/html/html_parts.h"
 #include "text/escape.h"
 
 #define MAX_TICKS 6
 #define MAX_X_NAMES 8
+/* A longer name is cut short on the axis. Its dots have it whole. */
+#define MAX_NAME_CHARACTERS 14
+#define NUMBER_CHARACTERS 6
+#define CHARACTER_PX 7
 /* Values that span more than this ratio get a logarithmic axis. */
 #define WIDE_RATIO 50
 
@@ -117,6 +123,32 @@ static void put_tick_label(const char *key, double value, FILE *out)
 	fputs("</text>", out);
 }
 
+static void put_name_label(const char *name, FILE *out)
+{
+	const bool is_long = g_utf8_strlen(name, -1) > MAX_NAME_CHARACTERS;
+	g_autofree char *start = g_utf8_substring(name, 0, is_long ? MAX_NAME_CHARACTERS - 1 : -1);
+
+	weir_put_markup_text(start, out);
+	fputs(is_long ? "&#8230;</text>" : "</text>", out);
+}
+
+/* The styles slant the labels of the x axis in a plot that is narrower than this class says. */
+static const char *width_class(const struct weir_plot *plot)
+{
+	const long count = plot->x_names != NULL ? MIN(plot->x_name_count, MAX_X_NAMES) : MAX_TICKS;
+	long longest = plot->x_names != NULL ? 0 : NUMBER_CHARACTERS;
+
+	for (unsigned int i = 0; plot->x_names != NULL && i < plot->x_name_count; i++)
+		longest = MAX(longest, g_utf8_strlen(plot->x_names[i], -1));
+
+	const long needed_px = count * (longest + 1) * CHARACTER_PX;
+
+	return needed_px <= 200	  ? ""
+	       : needed_px <= 320 ? " needs-320"
+	       : needed_px <= 460 ? " needs-460"
+				  : " needs-more";
+}
+
 static void put_axes(const struct weir_plot *plot, const struct axis *x, const struct axis *y,
 		     FILE *out)
 {
@@ -141,38 +173,25 @@ static void put_axes(const struct weir_plot *plot, const struct axis *x, const s
 	for (unsigned int i = 0; plot->x_names != NULL && i < plot->x_name_count;
 	     i += WEIR_DIV_CEIL(plot->x_name_count, MAX_X_NAMES)) {
 		fprintf(out, "%s x=\"%.1f%%\">", x_label, percent_along(x, i));
-		weir_put_markup_text(plot->x_names[i], out);
-		fputs("</text>", out);
+		put_name_label(plot->x_names[i], out);
 	}
 }
 
 static const char *const stroke_classes[] = {
-	[WEIR_STROKE_STEPS] = "solid", [WEIR_STROKE_AREA] = "area",
-	[WEIR_STROKE_SOLID] = "solid", [WEIR_STROKE_DASHED] = "dashed",
-	[WEIR_STROKE_DOTS] = "dots",   [WEIR_STROKE_JOINED_DOTS] = "solid",
+	[WEIR_STROKE_SOLID] = "solid",
+	[WEIR_STROKE_DASHED] = "dashed",
+	[WEIR_STROKE_DOTS] = "dots",
+	[WEIR_STROKE_JOINED_DOTS] = "solid",
 };
-
-static bool has_steps(const struct weir_line *line)
-{
-	return line->stroke == WEIR_STROKE_STEPS || line->stroke == WEIR_STROKE_AREA;
-}
 
 static void put_path(const struct weir_line *line, const struct axis *x, const struct axis *y,
 		     FILE *out)
 {
 	fprintf(out, "\n<path class=\"%s c%u\" d=\"", stroke_classes[line->stroke], line->colour);
-	for (unsigned int i = 0; i < line->count; i++) {
-		const double across = percent_along(x, line->points[i].x);
-		const double down = 100 - percent_along(y, line->points[i].y);
-
-		if (i == 0 && line->stroke == WEIR_STROKE_AREA)
-			fprintf(out, "M%.2f 100V%.1f", across, down);
-		else if (i > 0 && has_steps(line))
-			fprintf(out, "H%.2fV%.1f", across, down);
-		else
-			fprintf(out, "%c%.2f %.1f", i == 0 ? 'M' : 'L', across, down);
-	}
-	fputs(line->stroke == WEIR_STROKE_AREA ? "V100\">" : "\">", out);
+	for (unsigned int i = 0; i < line->count; i++)
+		fprintf(out, "%c%.2f %.1f", i == 0 ? 'M' : 'L', percent_along(x, line->points[i].x),
+			100 - percent_along(y, line->points[i].y));
+	fputs("\">", out);
 	weir_html_element("title", line->name, out);
 	fputs("</path>", out);
 }
@@ -199,7 +218,7 @@ static void put_drawing(const struct weir_plot *plot, const struct axis *y, FILE
 	const struct weir_line *const end = plot->lines + plot->line_count;
 	const struct axis x = x_axis(plot);
 
-	fputs("<div class=\"plot\"><svg role=\"img\" aria-label=\"", out);
+	fprintf(out, "<div class=\"plot%s\"><svg role=\"img\" aria-label=\"", width_class(plot));
 	weir_put_markup_text(plot->title, out);
 	fputs("\">", out);
 	put_axes(plot, &x, y, out);
@@ -226,11 +245,6 @@ static void put_legend(const struct weir_plot *plot, FILE *out)
 		fprintf(out, "<li><i class=\"%s c%u\"></i>", stroke_classes[line->stroke],
 			line->colour);
 		weir_put_markup_text(line->name, out);
-		if (has_steps(line)) {
-			fputs(" <small>peak ", out);
-			weir_html_number(plot->y_key, extent_of(line, 1, false).most, out);
-			fputs("</small>", out);
-		}
 		fputs("</li>", out);
 	}
 	fputs("</ul>", out);

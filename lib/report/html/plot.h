@@ -6,12 +6,10 @@
 #include <stdio.h>
 
 #define WEIR_PLOT_COLOURS 8
-#define WEIR_PLOT_LINES (WEIR_PLOT_COLOURS + 1)
+#define WEIR_PLOT_LINES WEIR_PLOT_COLOURS
 #define WEIR_PLOT_POINTS 512
 
 enum weir_stroke {
-	WEIR_STROKE_STEPS, /* each value holds until the next point */
-	WEIR_STROKE_AREA, /* the same, filled */
 	WEIR_STROKE_SOLID,
 	WEIR_STROKE_DASHED,
 	WEIR_STROKE_DOTS,

@@ -32,6 +32,17 @@ static json_t *band_text(const json_t *metric)
 	return has_high ? json_sprintf("<= %s", SHOW(metric, "high")) : NULL;
 }
 
+/* A figure with a band on both sides, such as a count of marks, has no better or worse way. */
+static const char *change_of(const json_t *metric)
+{
+	const char *change = weir_result_text(metric, "change");
+
+	return strcmp(change, "worse") == 0 && json_is_number(json_object_get(metric, "low")) &&
+			       json_is_number(json_object_get(metric, "high"))
+		       ? "changed"
+		       : change;
+}
+
 json_t *weir_metric_row(const json_t *metric)
 {
 	const double old = weir_result_real(metric, "baseline");
@@ -43,8 +54,7 @@ json_t *weir_metric_row(const json_t *metric)
 
 	return json_pack("{ss ss ss so* so* ss}", "path", weir_result_text(metric, "path"),
 			 "baseline", SHOW(metric, "baseline"), "value", SHOW(metric, "value"),
-			 "moved", moved, "band", band_text(metric), "change",
-			 weir_result_text(metric, "change"));
+			 "moved", moved, "band", band_text(metric), "change", change_of(metric));
 }
 
 json_t *weir_setting_rows(const json_t *body)
@@ -76,12 +86,13 @@ void weir_comparison_write(json_t *comparison, FILE *out)
 	const json_t *metrics = json_object_get(body, "metrics"), *item;
 	const size_t baselines = json_array_size(json_object_get(body, "baselines"));
 	json_auto_t *moved = json_array(), *settings = weir_setting_rows(body);
-	size_t worse = 0, index;
+	size_t failed = 0, changed = 0, index;
 
 	json_array_foreach(metrics, index, item) {
 		if (weir_metric_has_moved(item))
 			json_array_append_new(moved, weir_metric_row(item));
-		worse += weir_verdict_of(item) == WEIR_VERDICT_FAIL;
+		failed += weir_verdict_of(item) == WEIR_VERDICT_FAIL;
+		changed += strcmp(change_of(item), "changed") == 0;
 	}
 	weir_columns_write(settings, "setting", weir_setting_columns, 2, out);
 	weir_columns_write(moved, NULL, weir_metric_columns, WEIR_METRIC_COLUMNS, out);
@@ -90,8 +101,11 @@ void weir_comparison_write(json_t *comparison, FILE *out)
 		weir_put_text(json_string_value(item), out);
 		fputs(" fits no metric\n", out);
 	}
-	fprintf(out, "Metrics  %zu held to %zu baseline%s: %zu worse or missing, %zu better\n",
-		json_array_size(metrics), baselines, baselines == 1 ? "" : "s", worse,
-		json_array_size(moved) - worse);
+	fprintf(out, "Metrics  %zu held to %zu baseline%s: %zu worse or missing, %zu better",
+		json_array_size(metrics), baselines, baselines == 1 ? "" : "s", failed - changed,
+		json_array_size(moved) - failed);
+	if (changed > 0)
+		fprintf(out, ", %zu changed", changed);
+	fputc('\n', out);
 	fprintf(out, "Verdict  %s\n", weir_result_text(comparison, "verdict"));
 }

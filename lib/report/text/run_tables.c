@@ -8,6 +8,8 @@
 #include "result/value.h"
 
 #define MAX_MICROBURSTS 8
+/* The table of ports has at least this many of the worst by each sign of trouble. */
+#define LEADING_PORTS 4
 
 typedef bool outranks_fn(const json_t *row, const json_t *other);
 
@@ -134,24 +136,52 @@ static json_t *list_drops(json_t *reasons)
 	return json_string(text->str);
 }
 
-/* For pairs of a name and a port. */
-static bool named_port_outranks(const json_t *pair, const json_t *other)
+/* For triples of a port's name, the port, and a number that goes before all else. */
+static bool named_port_outranks(const json_t *triple, const json_t *other)
 {
-	return port_outranks(json_array_get(pair, 1), json_array_get(other, 1));
+	const double ours = json_number_value(json_array_get(triple, 2));
+	const double theirs = json_number_value(json_array_get(other, 2));
+
+	return ours != theirs ? ours > theirs
+			      : port_outranks(json_array_get(triple, 1), json_array_get(other, 1));
 }
 
-static struct weir_rows busy_ports(json_t *result)
+/* Adds the names of the ports with the most of `key` to the object `leaders`. */
+static void add_leaders(json_t *leaders, json_t *ports, const char *key)
 {
 	struct weir_rows best = {.rows = json_array()};
-	json_auto_t *ports = weir_flat_ports(result);
 	const char *name;
 	json_t *port;
 	size_t index;
 
 	json_object_foreach(ports, name, port) {
+		if (weir_result_real(port, key) > 0)
+			offer(&best, json_pack("[s, O, O]", name, port, json_object_get(port, key)),
+			      LEADING_PORTS, named_port_outranks);
+	}
+	json_array_foreach(best.rows, index, port)
+		json_object_set(leaders, json_string_value(json_array_get(port, 0)), json_true());
+	json_decref(best.rows);
+}
+
+static struct weir_rows busy_ports(json_t *result)
+{
+	static const char *const troubles[] = {"paused_s", "pfc_tx_frames", "ecn_marked_frames",
+					       "peak_queue_bytes"};
+	struct weir_rows best = {.rows = json_array()};
+	json_auto_t *ports = weir_flat_ports(result), *leaders = json_object();
+	const char *name;
+	json_t *port;
+	size_t index;
+
+	for (size_t i = 0; i < G_N_ELEMENTS(troubles); i++)
+		add_leaders(leaders, ports, troubles[i]);
+	json_object_foreach(ports, name, port) {
 		if (port_outranks(port, NULL))
-			offer(&best, json_pack("[s, O]", name, port), WEIR_MAX_ROWS,
-			      named_port_outranks);
+			offer(&best,
+			      json_pack("[s, O, i]", name, port,
+					json_object_get(leaders, name) != NULL),
+			      WEIR_MAX_ROWS, named_port_outranks);
 	}
 	/* Only those that are left are worth copying. */
 	json_array_foreach(best.rows, index, port) {

@@ -33,9 +33,10 @@ static json_t *all_metrics(const json_t *body)
 	return all;
 }
 
-/* Takes over both texts. */
-static void add_column(struct weir_sweep_columns *columns, char *title, char *key)
+static void add_column(void *context, char *title, char *key)
 {
+	struct weir_sweep_columns *columns = context;
+
 	if (columns->count < WEIR_TABLE_MAX_COLUMNS)
 		columns->at[columns->count++] =
 			(struct weir_column){g_string_chunk_insert(columns->texts, title),
@@ -44,29 +45,37 @@ static void add_column(struct weir_sweep_columns *columns, char *title, char *ke
 	g_free(key);
 }
 
-static void add_figure(struct weir_sweep_columns *columns, size_t figure, json_t *metrics)
+bool weir_sweep_figures(const json_t *sweep, unsigned int most_jobs, weir_sweep_figure_fn *take,
+			void *context)
 {
-	unsigned int matches = 0;
+	json_auto_t *metrics = all_metrics(json_object_get(sweep, "sweep"));
+	bool has_more = false;
 	const char *path;
 	json_t *unused;
 
-	json_object_foreach(metrics, path, unused) {
-		const char *job = g_str_has_prefix(path, "jobs.") ? path + strlen("jobs.") : "";
+	for (size_t i = 0; i < G_N_ELEMENTS(figures); i++) {
+		unsigned int matches = 0;
 
-		if (fnmatch(figures[figure].pattern, path, FNM_EXTMATCH) == 0 &&
-		    matches++ < MAX_MATCHES)
-			add_column(columns,
-				   g_strdup_printf(">%.*s%s%s", (int)strcspn(job, "."), job,
-						   *job != '\0' ? " " : "", figures[figure].title),
-				   g_strconcat("metrics.", path, NULL));
+		json_object_foreach(metrics, path, unused) {
+			const char *job =
+				g_str_has_prefix(path, "jobs.") ? path + strlen("jobs.") : "";
+
+			if (fnmatch(figures[i].pattern, path, FNM_EXTMATCH) == 0 &&
+			    matches++ < most_jobs)
+				take(context,
+				     g_strdup_printf(">%.*s%s%s", (int)strcspn(job, "."), job,
+						     *job != '\0' ? " " : "", figures[i].title),
+				     g_strconcat("metrics.", path, NULL));
+		}
+		has_more |= matches > most_jobs;
 	}
+	return has_more;
 }
 
 struct weir_sweep_columns weir_sweep_columns(const json_t *sweep)
 {
 	const json_t *body = json_object_get(sweep, "sweep"), *path;
 	struct weir_sweep_columns columns = {.texts = g_string_chunk_new(BUFSIZ)};
-	json_auto_t *metrics = all_metrics(body);
 	size_t index;
 
 	json_array_foreach(json_object_get(body, "paths"), index, path)
@@ -74,8 +83,7 @@ struct weir_sweep_columns weir_sweep_columns(const json_t *sweep)
 			   g_strdup_printf("values.%zu", index));
 	add_column(&columns, g_strdup("verdict"), g_strdup("verdict"));
 	columns.first_metric = columns.count;
-	for (size_t i = 0; i < G_N_ELEMENTS(figures); i++)
-		add_figure(&columns, i, metrics);
+	weir_sweep_figures(sweep, MAX_MATCHES, add_column, &columns);
 	return columns;
 }
 
@@ -99,7 +107,8 @@ static void add_job_rows(json_t *rows, const json_t *point)
 	}
 }
 
-static void write_many_jobs(json_t *points, const struct weir_sweep_columns *swept, FILE *out)
+json_t *weir_sweep_job_rows(const json_t *sweep, const struct weir_sweep_columns *swept,
+			    struct weir_sweep_columns *of_jobs)
 {
 	static const struct weir_column own[] = {
 		{"job", "job"},
@@ -113,31 +122,33 @@ static void write_many_jobs(json_t *points, const struct weir_sweep_columns *swe
 	};
 	const unsigned int paths =
 		MIN(swept->first_metric - 1, WEIR_TABLE_MAX_COLUMNS - G_N_ELEMENTS(own));
-	struct weir_column columns[WEIR_TABLE_MAX_COLUMNS];
 	json_auto_t *rows = json_array();
 	bool has_many = false;
 	json_t *point;
 	size_t index;
 
-	json_array_foreach(points, index, point) {
+	json_array_foreach(weir_column_value(sweep, "sweep.points"), index, point) {
 		const size_t before = json_array_size(rows);
 
 		add_job_rows(rows, point);
 		has_many |= json_array_size(rows) - before > MAX_MATCHES;
 	}
-	memcpy(columns, swept->at, paths * sizeof(*columns));
-	memcpy(columns + paths, own, sizeof(own));
-	if (has_many)
-		weir_columns_write(rows, NULL, columns, paths + G_N_ELEMENTS(own), out);
+	*of_jobs = (struct weir_sweep_columns){.count = paths + G_N_ELEMENTS(own)};
+	memcpy(of_jobs->at, swept->at, paths * sizeof(*swept->at));
+	memcpy(of_jobs->at + paths, own, sizeof(own));
+	return has_many ? json_incref(rows) : NULL;
 }
 
 void weir_sweep_write(json_t *sweep, FILE *out)
 {
 	const struct weir_sweep_columns columns = weir_sweep_columns(sweep);
+	struct weir_sweep_columns of_jobs;
+	json_auto_t *job_rows = weir_sweep_job_rows(sweep, &columns, &of_jobs);
 
 	weir_columns_write(weir_column_value(sweep, "sweep.points"), NULL, columns.at,
 			   columns.count, out);
-	write_many_jobs(weir_column_value(sweep, "sweep.points"), &columns, out);
+	if (job_rows != NULL)
+		weir_columns_write(job_rows, NULL, of_jobs.at, of_jobs.count, out);
 	g_string_chunk_free(columns.texts);
 	if (json_is_string(json_object_get(sweep, "clock")))
 		fprintf(out, "Clock    %s\n", weir_result_text(sweep, "clock"));

@@ -24,6 +24,16 @@ double weir_program_fraction_done(const struct weir_job *job, unsigned int worke
 	return fmin(done, share);
 }
 
+uint32_t weir_program_sampled_ranks(const struct weir_job *job, unsigned int worker)
+{
+	uint32_t count = 0;
+
+	for (const struct weir_rank_run *rank = job->shards[worker].ranks; rank != NULL;
+	     rank = rank->next_of_worker)
+		count += rank->view.index % weir_sample_stride(job->spec) == 0;
+	return count;
+}
+
 void weir_program_report(const struct weir_job *job, struct weir_job_report *report)
 {
 	const struct weir_program_run *run = job->program;

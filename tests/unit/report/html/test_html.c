@@ -2,6 +2,8 @@
 /* The report on results that are made up. tests/e2e/test_report.py has those of real runs. */
 #include "support/unit.h"
 
+#include <glob.h>
+#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -88,8 +90,9 @@ static void a_stall_longer_than_an_interval_is_owned_up_to(void **state UNUSED)
 static void parts_of_the_wrong_type_do_no_harm(void **state UNUSED)
 {
 	static const char *const keys[] = {
-		"verdict", "reasons", "series", "jobs",		"nodes",      "tests", "sweep",
-		"totals",  "tester",  "flows",	"expectations", "comparison", "lab",   "clock",
+		"verdict", "reasons", "series",	    "jobs",	    "nodes",	  "tests", "sweep",
+		"totals",  "tester",  "flows",	    "expectations", "comparison", "lab",   "clock",
+		"page",	   "causes",  "bottleneck", "log",	    "labels",
 	};
 	static const char *const values[] = {"null", "1e308", "\"x\"", "[[], 1]",
 					     "{\"a\": [null]}"};
@@ -108,6 +111,27 @@ static void parts_of_the_wrong_type_do_no_harm(void **state UNUSED)
 	}
 }
 
+static void every_result_of_format_1_has_a_page(void **state UNUSED)
+{
+	glob_t found;
+
+	assert_int_equal(glob(SOURCE_ROOT "/tests/format-1/results/*.json", 0, NULL, &found), 0);
+	for (size_t i = 0; i < found.gl_pathc; i++) {
+		json_t *result = json_load_file(found.gl_pathv[i], 0, NULL);
+		const bool is_run = json_object_get(result, "series") != NULL;
+		char *page = render(result);
+
+		find(page, "</html>");
+		assert_null(strstr(find(page, "<body>"), "(null)"));
+		if (is_run) {
+			find(find(page, "<script id=\"data\""), "\"tx_bps\":[");
+			find(page, "<h2>Jobs</h2>");
+		}
+		free(page);
+	}
+	globfree(&found);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -115,6 +139,7 @@ int main(void)
 		cmocka_unit_test(failed_tests_come_first_and_say_how_to_repeat_them),
 		cmocka_unit_test(a_stall_longer_than_an_interval_is_owned_up_to),
 		cmocka_unit_test(parts_of_the_wrong_type_do_no_harm),
+		cmocka_unit_test(every_result_of_format_1_has_a_page),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,0 +1,170 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The causes of lost frames: a PFC deadlock, a profile's events, and a port's drop reasons. */
+#include <inttypes.h>
+
+#include "result/causes.h"
+
+/* Without a watchdog, a port is taken to be stuck if it was paused for this share of the run. */
+#define STUCK_SHARE 0.99
+#define MAX_NAMED_PORTS 6
+#define MAX_EVENTS 3
+
+static uint64_t storms_at(const struct weir_port_stats *port)
+{
+	uint64_t storms = 0;
+
+	for (unsigned int p = 0; p < WEIR_PRIORITIES; p++)
+		storms += port->priorities[p].counters.storms_detected;
+	return storms;
+}
+
+static bool is_stuck(const struct weir_diagnosis *d, uint32_t index)
+{
+	const struct weir_port_stats *port = &d->ports[index];
+
+	return port->egress.pauses_relayed > 0 &&
+	       (storms_at(port) > 0 ||
+		(double)port->paused_ps > STUCK_SHARE * (double)d->observed->elapsed_ps);
+}
+
+/* A stuck port of the switch beyond this one, other than the link back. Or WEIR_NO_PORT. */
+static uint32_t next_stuck(const struct weir_diagnosis *d, uint32_t port)
+{
+	const struct weir_node_spec *far = weir_node_beyond(d->lab, port, WEIR_NODE_SWITCH);
+
+	for (uint32_t i = 0; far != NULL && i < far->port_count; i++) {
+		const uint32_t next = far->first_port + i;
+
+		if (next != d->lab->ports[port].peer && is_stuck(d, next))
+			return next;
+	}
+	return WEIR_NO_PORT;
+}
+
+/* A port on a cycle of stuck ports, or WEIR_NO_PORT. */
+static uint32_t find_cycle(const struct weir_diagnosis *d)
+{
+	uint32_t *walks =
+		g_new0(uint32_t, d->lab->port_count); /* 1 + the start that reached each */
+	uint32_t found = WEIR_NO_PORT;
+
+	for (uint32_t start = 0; start < d->lab->port_count && found == WEIR_NO_PORT; start++) {
+		uint32_t port = is_stuck(d, start) ? start : WEIR_NO_PORT;
+
+		for (; port != WEIR_NO_PORT && walks[port] == 0; port = next_stuck(d, port))
+			walks[port] = start + 1;
+		if (port != WEIR_NO_PORT && walks[port] == start + 1)
+			found = port;
+	}
+	g_free(walks);
+	return found;
+}
+
+/* Hosts that hang can leave a ring of paused ports too, which drains as soon as they let go. */
+static bool has_stuck_host(const struct weir_diagnosis *d)
+{
+	for (uint32_t port = 0; port < d->lab->port_count; port++) {
+		if (is_stuck(d, port) && weir_node_beyond(d->lab, port, WEIR_NODE_SWITCH) == NULL)
+			return true;
+	}
+	return false;
+}
+
+bool weir_diagnose_deadlock(const struct weir_diagnosis *d)
+{
+	const uint32_t first = has_stuck_host(d) ? WEIR_NO_PORT : find_cycle(d);
+	uint64_t storms = 0, drops = 0;
+	uint32_t port = first, length = 0;
+
+	if (first == WEIR_NO_PORT)
+		return false;
+	weir_cause_begin(d, "deadlock");
+	weir_cause_say(d, "PFC deadlock: the queues of ");
+	do {
+		if (length++ < MAX_NAMED_PORTS)
+			weir_cause_say(d, "%s%s", length > 1 ? ", " : "", weir_cause_port(d, port));
+		storms += storms_at(&d->ports[port]);
+		drops += d->ports[port].drop_reasons[WEIR_DROP_watchdog_egress];
+		port = next_stuck(d, port);
+	} while (port != first);
+	if (length > MAX_NAMED_PORTS)
+		weir_cause_say(d, " and %u more", length - MAX_NAMED_PORTS);
+	weir_cause_say(d, " form a cycle, in which each is paused by the next.");
+	if (storms > 0)
+		weir_cause_say(d,
+			       " Their watchdogs fired %" PRIu64 " times, and dropped %" PRIu64
+			       " frames.",
+			       storms, drops);
+	else
+		weir_cause_say(d, " No watchdog broke it.");
+	return true;
+}
+
+static void tell_event(const struct weir_diagnosis *d, const struct weir_event_spec *spec,
+		       const json_t *event)
+{
+	const struct weir_node_spec *node = weir_node_of_port(d->lab, spec->port);
+
+	weir_cause_begin(d, "link_failure");
+	weir_cause_say(d, "The link from %s", weir_cause_port(d, spec->port));
+	if (d->lab->ports[spec->port].peer != WEIR_NO_PORT)
+		weir_cause_say(d, " to %s", weir_cause_port(d, d->lab->ports[spec->port].peer));
+	weir_cause_say(d, " %s at %s (event %s), and lost %s frames.",
+		       spec->kind == WEIR_EVENT_LINK_DOWN     ? "went down"
+		       : spec->kind == WEIR_EVENT_LINK_SILENT ? "fell silent"
+							      : "began to damage frames",
+		       WEIR_SHOW(event, "at_s"), spec->name, WEIR_SHOW(event, "lost_frames"));
+	if (spec->kind == WEIR_EVENT_LINK_DOWN && weir_node_has_routes(node) &&
+	    weir_node_beyond(d->lab, spec->port, WEIR_NODE_SWITCH) != NULL &&
+	    node->sw.failover_ps > 0 && node->sw.failover_ps < spec->duration_ps)
+		weir_cause_say(d, " %s keeps sending into a dead link for its failover time, %s.",
+			       node->name, WEIR_TIME_TEXT(node->sw.failover_ps));
+	if (weir_result_real(event, "recovery_s") > 0)
+		weir_cause_say(d, " Traffic recovered after %s.", WEIR_SHOW(event, "recovery_s"));
+}
+
+uint64_t weir_diagnose_events(const struct weir_diagnosis *d)
+{
+	const struct weir_profile *profile = &d->observed->spec->profile;
+	uint64_t lost_frames = 0;
+	unsigned int told = 0;
+
+	for (uint32_t i = 0; i < profile->event_count && told < MAX_EVENTS; i++) {
+		const json_t *event = json_object_get(json_object_get(d->result, "events"),
+						      profile->events[i].name);
+
+		if (weir_result_count(event, "lost_frames") == 0)
+			continue;
+		tell_event(d, &profile->events[i], event);
+		lost_frames += (uint64_t)weir_result_count(event, "lost_frames");
+		told++;
+	}
+	return lost_frames;
+}
+
+void weir_diagnose_drops(const struct weir_diagnosis *d)
+{
+	uint64_t all = 0;
+	uint32_t worst = 0, ports = 0;
+	size_t reason = 0;
+
+	for (uint32_t port = 0; port < d->lab->port_count; port++) {
+		all += d->ports[port].drops;
+		ports += d->ports[port].drops > 0;
+		worst = d->ports[port].drops > d->ports[worst].drops ? port : worst;
+	}
+
+	const uint64_t *reasons = d->ports[worst].drop_reasons;
+
+	for (size_t i = 0; i < WEIR_DROPS; i++)
+		reason = reasons[i] > reasons[reason] ? i : reason;
+
+	const struct weir_counter_info *info = &weir_drop_list.info[reason];
+
+	weir_cause_begin(d, "drops");
+	weir_cause_say(d, "%s dropped %" PRIu64 " frame%s as %s: %s.", weir_cause_port(d, worst),
+		       reasons[reason], reasons[reason] == 1 ? "" : "s", info->name, info->help);
+	if (all > reasons[reason])
+		weir_cause_say(d, " In all, %u port%s dropped %" PRIu64 ".", ports,
+			       ports == 1 ? "" : "s", all);
+}
