@@ -13,6 +13,7 @@ LIB = pathlib.Path(__file__).resolve().parents[1] / "lib"
 FORBIDDEN = {
     "host": {"switch"},
     "transport/rc": {"switch"},
+    "transport/reduce": {"switch"},
     "qualify/switch": {"switch"},  # these tests know a switch only from its ports
     "qualify/learn": {"switch", "runtime"},
 }

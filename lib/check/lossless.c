@@ -458,7 +458,8 @@ static bool keeps_to_rails(const struct weir_lab *lab, const struct weir_job_spe
 
 static bool has_one_path(const struct weir_lab *lab, const struct weir_job_spec *job)
 {
-	return stays_on_one_switch(lab, job) || keeps_to_rails(lab, job);
+	return weir_job_is_in_network(job) || stays_on_one_switch(lab, job) ||
+	       keeps_to_rails(lab, job);
 }
 
 /* A program's ranks exchange data only within its communicators. */

@@ -208,6 +208,7 @@ int weir_network_renew_hosts(struct weir_network *network, const struct weir_spe
 	struct weir_workload_options workload = weir_network_workload_options(network);
 
 	workload.awaits_routes = options->awaits_routes;
+	workload.first_job_id = options->first_job_id;
 	destroy_hosts(network);
 	network->spec = spec;
 	network->run.profile = &spec->profile;

@@ -32,6 +32,7 @@ struct weir_network_options {
 	unsigned int workers;
 	struct weir_pool *switch_pool;
 	struct weir_host_options hosts;
+	uint32_t first_job_id; /* as in weir_workload_options */
 	bool awaits_routes; /* the runner attaches the workload later, while the workers run */
 	/*
 	 * Virtual time may divide its one worker's nodes into regions. Each has a pool and a log.

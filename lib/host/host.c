@@ -38,6 +38,9 @@ void weir_traffic_add(struct weir_traffic *sum, const struct weir_traffic *more)
 	sum->remote.gaps += more->remote.gaps;
 	sum->remote.checked_bytes += more->remote.checked_bytes;
 	sum->remote.data_errors += more->remote.data_errors;
+	sum->reduction.tx_frames += more->reduction.tx_frames;
+	sum->reduction.rx_frames += more->reduction.rx_frames;
+	sum->reduction.repairs += more->reduction.repairs;
 	sum->last_data_ps = RTE_MAX(sum->last_data_ps, more->last_data_ps);
 	sum->steady_bytes += more->steady_bytes;
 	weir_histogram_merge(&sum->latency_ps, &more->latency_ps);

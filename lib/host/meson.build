@@ -8,6 +8,7 @@ sources += files(
   'raw.c',
   'raw_sink.c',
   'receive.c',
+  'reduction_frame.c',
   'repeat.c',
   'replay.c',
   'replay_sink.c',

@@ -70,3 +70,15 @@ void weir_path_checksum_udp(const struct weir_path *path, struct rte_mbuf *frame
 
 	WEIR_PUT(udp, udp, checksum, checksum != 0 ? checksum : 0xffff);
 }
+
+bool weir_frame_icrc_is_right(struct rte_mbuf *frame, const struct weir_headers *headers)
+{
+	const uint8_t *data = weir_frame_data(frame);
+	const uint8_t *ip = data + headers->l3_at;
+	uint32_t elided_bytes = weir_frame_meta(frame)->elided_bytes;
+	uint32_t bytes = headers->end_at - WEIR_ICRC_BYTES - headers->l3_at;
+	uint32_t icrc = elided_bytes == 0 ? weir_icrc(ip, bytes)
+					  : weir_icrc_sparse(ip, WEIR_ICRC_HEAD_BYTES, bytes);
+
+	return icrc == weir_icrc_get(ip + bytes - elided_bytes);
+}

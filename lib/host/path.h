@@ -149,3 +149,6 @@ static inline void weir_path_finish_roce(const struct weir_path *path, struct rt
 	weir_icrc_put(data + icrc_at, weir_icrc_sparse(data + path->l3_at, outer_bytes + head_bytes,
 						       outer_bytes + bytes));
 }
+
+/* Checks the ICRC of a RoCE frame that has arrived. */
+bool weir_frame_icrc_is_right(struct rte_mbuf *frame, const struct weir_headers *headers);

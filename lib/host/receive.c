@@ -13,18 +13,6 @@
 /* How many frames ahead. The processor would drop some of the prefetches of a whole burst. */
 #define PREFETCH_FRAMES 6U
 
-static __rte_noinline bool icrc_is_right(struct rte_mbuf *frame, const struct weir_headers *headers)
-{
-	const uint8_t *data = weir_frame_data(frame);
-	const uint8_t *ip = data + headers->l3_at;
-	uint32_t elided_bytes = weir_frame_meta(frame)->elided_bytes;
-	uint32_t bytes = headers->end_at - WEIR_ICRC_BYTES - headers->l3_at;
-	uint32_t icrc = elided_bytes == 0 ? weir_icrc(ip, bytes)
-					  : weir_icrc_sparse(ip, WEIR_ICRC_HEAD_BYTES, bytes);
-
-	return icrc == weir_icrc_get(ip + bytes - elided_bytes);
-}
-
 /*
  * Whether the frame may have been damaged. One that is still in a host's mbuf was only passed by
  * pointer. A device, MACsec or a corrupting impairment puts it in an mbuf of another pool.
@@ -50,7 +38,7 @@ static inline bool needs_check(struct weir_host *host, struct rte_mbuf *frame)
 static inline bool has_bad_icrc(struct weir_host *host, struct rte_mbuf *frame,
 				const struct weir_headers *headers)
 {
-	return needs_check(host, frame) && !icrc_is_right(frame, headers);
+	return needs_check(host, frame) && !weir_frame_icrc_is_right(frame, headers);
 }
 
 static __rte_noinline bool uet_crc_is_right(struct rte_mbuf *frame,

@@ -40,6 +40,13 @@ struct weir_remote_traffic {
 	uint64_t data_errors; /* frames with a wrong payload or immediate */
 };
 
+/* Of in-network reductions. Switches end and make these frames, so they do not match up. */
+struct weir_reduction_traffic {
+	uint64_t tx_frames; /* their part of the job's counters */
+	uint64_t rx_frames;
+	uint64_t repairs; /* results that came only after something was sent again */
+};
+
 /* Of RDMA CM. Its frames count in the job's tx_frames and rx_frames too. */
 struct weir_cm_counters {
 	uint64_t tx_frames[WEIR_CM_KINDS]; /* repeats included */
@@ -72,6 +79,7 @@ struct weir_traffic {
 	struct weir_histogram latency_ps; /* from a frame's first bit out to its last bit in */
 	struct weir_cm_counters cm;
 	struct weir_answer_counters answers;
+	struct weir_reduction_traffic reduction;
 	uint64_t
 		first_data_ps; /* when the first frame with payload arrived; 0 before. Not summed */
 };

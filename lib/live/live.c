@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The live runner's life: set-up, launching and halting the workers, the result, and tear-down. */
 #include "live/live.h"
+#include "mpi/comm.h"
 
 #include <rte_launch.h>
 
@@ -86,6 +87,10 @@ static struct weir_network_options network_options(struct weir_live *live)
 		.workers = live->plan.workers,
 		.switch_pool = &live->device_pool,
 		.hosts = {.pool = &live->host_pool, .live = true, .patience_ps = patience_ps},
+		/* A switch may outlive this run, and still know the trees of the one before. */
+		.first_job_id = live->options->comm != NULL
+					? (uint32_t)weir_comm_id(live->options->comm)
+					: g_random_int(),
 		.awaits_routes = weir_live_has_bgp(live),
 	};
 }

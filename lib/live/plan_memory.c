@@ -128,6 +128,8 @@ static void add_port(struct weir_plan *plan, const struct weir_lab *lab, uint32_
 	demand->link_frames += (uint64_t)slack_frames(RTE_MAX(held, lab->tester.ring_slots)) *
 			       __builtin_popcount(weir_port_lossless(lab, index));
 	demand->devices_feed_switches |= kind == WEIR_LINK_DEVICE || kind == WEIR_LINK_MEMIF;
+	/* The frames that a reduction makes come from the devices' pool. */
+	demand->devices_feed_switches |= node->sw.reduction.enabled;
 }
 
 static bool may_send_whole_frames(const struct weir_profile *profile)

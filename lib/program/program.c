@@ -35,6 +35,7 @@ static void free_communicator(struct weir_communicator *communicator)
 	if (job->pattern != WEIR_PATTERN_SEND_RECEIVE)
 		free(job->collective.layout.has_rank);
 	free(job->collective.layout.edges);
+	free(job->collective.layout.trees);
 	free(job->from.at);
 	free(job->to.at);
 	free(job);

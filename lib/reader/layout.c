@@ -6,6 +6,9 @@
  *   ring   NIC c -> GPU c -> the server's other GPUs -> NIC c, and on to the next server
  *   tree   GPU c heads a chain of the server's other GPUs, and the heads form a double binary tree
  *
+ * An in-network all-reduce has the chains of a tree, and the switches join their heads. NCCL calls
+ * that a CollNet chain.
+ *
  * So a channel stays on one rail, and the order in which a job names the GPUs of a server does not
  * matter. Servers come in the order of their first ranks.
  */
@@ -61,13 +64,13 @@ static void sort_gpus(struct builder *b, const struct weir_lab *lab, const bool 
 	uint32_t numbers[WEIR_MAX_NODES] = {0}; /* of each server, from 1, by its first host */
 	uint32_t rail_users[WEIR_MAX_GPUS] = {0};
 
-	for (uint32_t node = 0; node < lab->node_count; node++) {
+	for (uint32_t node = 0; has_rank != NULL && node < lab->node_count; node++) {
 		if (has_rank[node] && lab->nodes[node].host.server_size > 1)
 			rail_users[lab->nodes[node].host.rail]++;
 	}
 	for (uint32_t place = 0; place < ranks->count; place++) {
 		const struct weir_rank rank = ranks->at[place];
-		const uint32_t rail = lab->nodes[rank.node].host.rail;
+		const uint32_t rail = has_rank != NULL ? lab->nodes[rank.node].host.rail : 0;
 		uint32_t *number = &numbers[rank.node - rail];
 
 		*number = *number ?: ++b->server_count;
@@ -200,11 +203,29 @@ static void add_trees(struct builder *b)
 	}
 }
 
+/* In each server: a chain to its head, the head's edge into the network, and the chain back. */
+static void add_in_network(struct builder *b, uint32_t channel)
+{
+	struct weir_layout *layout = &b->job->collective.layout;
+
+	for (uint32_t i = 0; i < b->server_count; i++) {
+		const struct server *server = &b->servers[i];
+
+		for (uint32_t hops = server->gpu_count - 1; hops > 0; hops--)
+			add_edge(b, after_head(server, hops), after_head(server, hops - 1));
+		add_edge(b, after_head(server, 0), after_head(server, 0));
+		layout->edges[layout->edge_count - 1].tree_end = channel * b->server_count + i;
+		add_chain(b, server, after_head(server, 0), false);
+	}
+}
+
 static int add_channels(struct builder *b, const struct weir_job_reader *reader)
 {
 	struct weir_job_spec *job = b->job;
 	struct weir_layout *layout = &job->collective.layout;
-	const uint64_t channel_edges = weir_pair_count(job);
+	const uint64_t channel_edges = weir_job_is_in_network(job)
+					       ? UINT64_C(2) * job->from.count - b->server_count
+					       : weir_pair_count(job);
 
 	if (weir_job_given(reader, "channels") == NULL)
 		job->messages.channels = b->nic_count;
@@ -213,13 +234,16 @@ static int add_channels(struct builder *b, const struct weir_job_reader *reader)
 	layout->edges = calloc(channel_edges * job->messages.channels, sizeof(*layout->edges));
 	if (layout->edges == NULL)
 		return WEIR_NO_MEMORY(reader->err);
-	/* The channels now differ, so they are parts of one graph and no longer copies of it. */
-	layout->channels = job->messages.channels;
-	job->messages.channels = 1;
+	/* Among servers the channels differ, so they are parts of one graph and not copies. */
+	layout->channels = layout->has_rank != NULL ? job->messages.channels : 1;
+	job->messages.channels /= layout->channels;
+	layout->server_count = b->server_count;
 	for (uint32_t channel = 0; channel < layout->channels; channel++) {
 		begin_channel(b, channel);
 		if (job->collective.algorithm == WEIR_ALGORITHM_TREE)
 			add_trees(b);
+		else if (weir_job_is_in_network(job))
+			add_in_network(b, channel);
 		else
 			add_ring(b, (uint32_t)channel_edges);
 	}
@@ -238,12 +262,15 @@ static int lay_out_by_server(const struct weir_job_reader *reader)
 
 	sort_gpus(&b, reader->lab, job->collective.layout.has_rank);
 	list_servers(&b);
+	/* Within one server there is nothing for a switch to add up. */
+	if (weir_job_is_in_network(job) && b.server_count == 1)
+		job->collective.algorithm = WEIR_ALGORITHM_RING;
 	if (job->collective.algorithm == WEIR_ALGORITHM_HALVING_DOUBLING) {
 		/* In this order the largest exchanges stay in a server, and the others on a rail.
 		 */
 		for (uint32_t i = 0; i < job->from.count; i++)
 			job->from.at[i] = b.gpus[i].rank;
-	} else {
+	} else if (weir_job_is_in_network(job) || job->collective.layout.has_rank != NULL) {
 		rc = add_channels(&b, reader);
 	}
 	g_free(b.gpus);
@@ -279,6 +306,8 @@ int weir_lay_out_collective(const struct weir_job_reader *reader)
 	const struct weir_job_spec *job = reader->job;
 
 	weir_mark_server_ranks(reader);
+	if (weir_job_is_in_network(job))
+		return lay_out_by_server(reader) ?: weir_settle_chunk(reader);
 	if (job->collective.layout.has_rank == NULL)
 		return 0;
 	/* PXN chooses the NICs of point-to-point transfers: see spec/rank_path.h. */

@@ -138,6 +138,7 @@ void weir_profile_free(struct weir_profile *profile)
 		weir_program_free(profile->jobs[i].program);
 		free(profile->jobs[i].collective.layout.has_rank);
 		free(profile->jobs[i].collective.layout.edges);
+		free(profile->jobs[i].collective.layout.trees);
 		free(profile->jobs[i].training.straggles);
 		free(profile->jobs[i].background.points);
 		free(profile->jobs[i].matrix.flows);

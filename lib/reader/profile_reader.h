@@ -122,6 +122,10 @@ int weir_read_pools(const struct weir_job_reader *reader);
 int weir_finish_inference(const struct weir_job_reader *reader);
 int weir_finish_trace(const struct weir_job_reader *reader);
 
+/* Once all jobs have been read: lays the trees of their in-network all-reduces. */
+int weir_plan_trees(const struct weir_job_reader *reader, struct weir_profile *profile,
+		    const struct weir_setting *jobs);
+
 /* Reads each job's `after`, once all jobs have their names. */
 int weir_read_after(struct weir_profile *profile, const struct weir_setting *jobs,
 		    struct weir_error *err);

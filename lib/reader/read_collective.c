@@ -30,7 +30,7 @@ const struct weir_key weir_straggler_keys[] = {
 };
 
 const struct weir_key weir_allreduce_keys[] = {
-	{ALGORITHM_KEY("ring", "tree", "halving-doubling")},
+	{ALGORITHM_KEY("ring", "tree", "halving-doubling", "in-network")},
 	{CHUNK_KEY},
 	{0},
 };
@@ -135,9 +135,11 @@ int weir_settle_chunk(const struct weir_job_reader *reader)
 {
 	const struct weir_job_spec *job = reader->job;
 	struct weir_collective_spec *collective = &reader->job->collective;
+	const bool has_chains = weir_job_is_in_network(job) && collective->layout.edges != NULL &&
+				collective->layout.server_count < job->from.count;
 
-	if (collective->chunk_bytes == 0 &&
-	    (collective->algorithm == WEIR_ALGORITHM_TREE || weir_job_relays_buffer(job)))
+	if (collective->chunk_bytes == 0 && (collective->algorithm == WEIR_ALGORITHM_TREE ||
+					     weir_job_relays_buffer(job) || has_chains))
 		collective->chunk_bytes = PIPELINE_CHUNK_BYTES;
 	if (collective->chunk_bytes != 0 &&
 	    job->messages.size_bytes / collective->chunk_bytes > MAX_CHUNKS)

@@ -46,7 +46,8 @@ static int check_path(const struct weir_job_reader *reader, const struct weir_se
 		weir_rank_path_find(reader->lab, reader->job, from, to, channel_nic_node);
 	struct weir_rank ends[2] = {from, to};
 
-	if (!path.on_wire)
+	/* weir_plan_trees() finds the paths of an in-network all-reduce. */
+	if (!path.on_wire || weir_job_is_in_network(reader->job))
 		return 0;
 	weir_rank_path_ends(reader->lab, path, ends);
 

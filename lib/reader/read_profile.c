@@ -40,6 +40,7 @@ static int read_jobs(struct weir_profile *profile, const struct weir_lab *lab,
 		rc = rc ?: weir_read_job(&reader);
 	}
 	g_free(reader.host_qps);
+	rc = rc ?: weir_plan_trees(&reader, profile, jobs);
 	return rc ?: weir_read_after(profile, jobs, err);
 }
 

@@ -64,6 +64,15 @@ static const struct weir_key pass_keys[] = {
 };
 #undef KEY
 
+#define KEY(key, kind, field) WEIR_KEY(key, kind, struct weir_reduction_spec, field)
+static const struct weir_key reduction_keys[] = {
+	{KEY("enabled", BOOL, enabled), .preset = "false"},
+	{KEY("trees", INTEGER, trees), .preset = "64", .min = 1, .max = 256},
+	{KEY("slots", INTEGER, slots), .preset = "2048", .max = 16384},
+	{0},
+};
+#undef KEY
+
 /* In the order of the bits of enum weir_hash_field. */
 static const struct weir_key field_key = {
 	.type = WEIR_KEY_CHOICE,
@@ -80,6 +89,7 @@ const struct weir_key weir_switch_keys[] = {
 	{KEY("buffer", GROUP, buffer), .keys = buffer_keys, .switch_decides = true},
 	{KEY("watchdog", GROUP, watchdog), .keys = watchdog_keys, .changeable = true,
 	 .switch_decides = true},
+	{KEY("reduction", GROUP, reduction), .keys = reduction_keys},
 	{KEY("mac_ageing", TIME, mac_ageing_ps), .preset = "300s", .min = WEIR_US,
 	 .max = WEIR_MAX_TIME_PS, .switch_decides = true},
 	{KEY("mac_entries", INTEGER, mac_entries), .preset = "16384", .min = 1,

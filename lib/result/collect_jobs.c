@@ -187,10 +187,12 @@ static void put_traffic(struct weir_collector *c, json_t *job, const struct weir
 	const struct weir_lab *lab = &c->observed->spec->lab;
 	const struct weir_traffic_counters *counters = &report->traffic.counters;
 	const struct weir_remote_traffic *remote = &report->traffic.remote;
+	const struct weir_reduction_traffic *reduction = &report->traffic.reduction;
 	/* Frames to and from a real NIC cannot be matched up, but each gap is at least one lost. */
 	const uint64_t lost_frames =
-		missing(counters->tx_frames - remote->tx_frames,
-			counters->rx_frames + counters->trimmed_rx_frames - remote->rx_frames) +
+		missing(counters->tx_frames - remote->tx_frames - reduction->tx_frames,
+			counters->rx_frames + counters->trimmed_rx_frames - remote->rx_frames -
+				reduction->rx_frames) +
 		remote->gaps;
 	const uint64_t lost_cnps =
 		report->peer_flows == 0 ? missing(counters->cnp_tx_frames, counters->cnp_rx_frames)
@@ -207,6 +209,11 @@ static void put_traffic(struct weir_collector *c, json_t *job, const struct weir
 	weir_put_count(job, "lost_frames", lost_frames);
 	if (report->peer_flows > 0)
 		put_peer_traffic(c, job, report);
+	/* A rank cannot tell how many frames a tree has lost. Only the switches' ports can. */
+	if (reduction->repairs > 0 || (reduction->tx_frames > 0 && !report->finished)) {
+		weir_put(job, "lost_frames", json_null());
+		c->may_hide_loss = true;
+	}
 	weir_put_real(job, "paused_s", weir_seconds(report->paused_ps));
 
 	/* A profile that itself says congestion = "none" means its marks to be ignored. */

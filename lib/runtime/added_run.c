@@ -37,6 +37,7 @@ int weir_added_run_create(struct weir_added_run **added, struct weir_live *live,
 	weir_run_init(run, profile, settings, network->workers);
 	options.starts_one_job = first_job != WEIR_ALL_JOBS;
 	options.first_job = first_job;
+	options.first_job_id = g_random_int();
 	rc = rc ?: weir_workload_create(&run->workload, &live->spec->lab, profile, &options, err);
 
 	const struct weir_series_part *recent = network->run.series.recent;

@@ -384,7 +384,8 @@ struct weir_pass_spec {
 /* A switch's part in in-network reductions. */
 struct weir_reduction_spec {
 	bool enabled;
-	uint32_t slots; /* chunks that it can be adding up at once */
+	uint32_t trees; /* that it can be part of at once. Each has one slot of its own */
+	uint32_t slots; /* that those share. A slot holds a chunk until its result has passed */
 };
 
 struct weir_switch_spec {

@@ -92,15 +92,21 @@ struct weir_layout_edge {
 	uint32_t sender; /* indexes into the job's ranks */
 	uint32_t receiver;
 	uint32_t nic_node; /* the host by whose port this channel leaves the sender's server */
+	uint32_t tree_end; /* of an edge into the network: see spec/reduction.h */
 };
 
-/* Where a collective among the GPUs of servers sends: see reader/layout.c. Otherwise all zeros. */
+/*
+ * Where a collective among the GPUs of servers sends, or an in-network one: see reader/layout.c.
+ * Otherwise all zeros.
+ */
 struct weir_layout {
-	bool *has_rank; /* by node */
+	bool *has_rank; /* by node; NULL without servers */
 	/* Of rings and trees. The job's `messages.channels` is then 1. */
 	uint32_t channels;
 	struct weir_layout_edge *edges; /* channel by channel, with as many in each */
 	uint32_t edge_count;
+	uint32_t server_count;
+	struct weir_trees *trees; /* of spec/reduction.h; NULL unless it is in-network */
 };
 
 struct weir_collective_spec {
@@ -312,6 +318,11 @@ const char *weir_pattern_name(enum weir_pattern pattern);
 static inline bool weir_job_is_collective(const struct weir_job_spec *job)
 {
 	return job->collective.size_count > 0;
+}
+
+static inline bool weir_job_is_in_network(const struct weir_job_spec *job)
+{
+	return job->collective.algorithm == WEIR_ALGORITHM_IN_NETWORK;
 }
 
 static inline bool weir_job_has_root(const struct weir_job_spec *job)

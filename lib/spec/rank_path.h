@@ -3,6 +3,7 @@
 #pragma once
 
 #include "spec/profile.h"
+#include "wire/reduction.h"
 #include "wire/roce.h"
 
 struct weir_rank_path {
@@ -52,6 +53,9 @@ static inline struct weir_rank_path weir_rank_path_find(const struct weir_lab *l
 	const uint32_t server = from.node - near->rail;
 	uint32_t nic_node = channel_nic_node ?: from.node;
 
+	/* An edge from a rank to itself goes up the switches' tree, and comes back down. */
+	if (weir_job_is_in_network(job) && from.node == to.node && from.endpoint == to.endpoint)
+		return (struct weir_rank_path){.on_wire = true, .nic_node = from.node};
 	/* Only a wire can carry frames. */
 	if (from.node == to.node || weir_job_sends_frames(job) || lab->scale_up.speed_bps == 0 ||
 	    near->server_size <= 1)
@@ -113,8 +117,9 @@ static inline uint32_t weir_rank_overhead_bytes(const struct weir_lab *lab,
 						struct weir_rank rank)
 {
 	return weir_rank_ether_bytes(lab, rank) + weir_rank_ip_udp_bytes(lab, rank) +
-	       weir_transport_header_bytes(&job->transport) + WEIR_FRAME_OVERHEAD_BYTES +
-	       weir_port_macsec_bytes(weir_rank_port(lab, rank));
+	       weir_transport_header_bytes(&job->transport) +
+	       (weir_job_is_in_network(job) ? WEIR_REDUCTION_HEADER_BYTES : 0) +
+	       WEIR_FRAME_OVERHEAD_BYTES + weir_port_macsec_bytes(weir_rank_port(lab, rank));
 }
 
 /* The speed of a host's port, or of all the members of its LAG together. */

@@ -80,7 +80,8 @@ void weir_bridge_flood(const struct weir_arrival *arrival, struct rte_mbuf *fram
 	const unsigned int port_count = arrival->worker->sw->port_count;
 	unsigned int egress = next_member(arrival, vlan, 0);
 
-	if (!weir_bridge_begin_flood(arrival, frame, egress < port_count))
+	if (weir_arrival_reduce(arrival, frame) ||
+	    !weir_bridge_begin_flood(arrival, frame, egress < port_count))
 		return;
 	for (unsigned int next; (next = next_member(arrival, vlan, egress + 1)) < port_count;
 	     egress = next) {

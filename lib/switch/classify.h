@@ -46,6 +46,15 @@ static inline void weir_arrival_drop(const struct weir_arrival *arrival, struct 
 /* Takes over a frame that rightly goes no further, and so is not a drop. */
 void weir_arrival_filter(const struct weir_arrival *arrival, struct rte_mbuf *frame);
 
+/* In switch/reduce: takes over a classified frame and returns true, if it is a reduction's. */
+bool weir_reducer_take(const struct weir_arrival *arrival, struct rte_mbuf *frame);
+
+/* The same, on any switch. Those frames go to a group, so only slow paths need to ask. */
+static inline bool weir_arrival_reduce(const struct weir_arrival *arrival, struct rte_mbuf *frame)
+{
+	return arrival->worker->sw->reducer != NULL && weir_reducer_take(arrival, frame);
+}
+
 /* What is known of one frame, beside its weir_frame_meta. */
 struct weir_parsed {
 	int32_t tci; /* -1 without a tag */

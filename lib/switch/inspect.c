@@ -167,6 +167,7 @@ static bool frames_agree(const struct weir_switch *sw, uint64_t held_frames)
 			      counters->link_pause_rx_frames - weir_protocol_rx_frames(counters);
 			out += counters->tx_frames - counters->pfc_tx_frames -
 			       weir_protocol_tx_frames(counters) + counters->filtered_frames +
+			       counters->reduced_frames +
 			       weir_counters_total(&weir_drop_list, port->drops);
 		}
 	}
@@ -184,6 +185,7 @@ struct weir_switch_audit weir_switch_audit(const struct weir_switch *sw)
 	return (struct weir_switch_audit){
 		.held_frames = census.frames,
 		.frames = frames_agree(sw, census.frames),
-		.cells = census.agrees && pools_agree(sw, &census),
+		.cells = census.agrees && pools_agree(sw, &census) &&
+			 weir_reducer_audit(sw->reducer),
 	};
 }

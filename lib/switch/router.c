@@ -314,10 +314,10 @@ static __rte_always_inline bool route_frame(const struct weir_arrival *arrival,
 void weir_router_receive_other(const struct weir_arrival *arrival, struct rte_mbuf *frame,
 			       struct weir_parsed parsed)
 {
-	if (weir_router_takes_tag(arrival, parsed.tci))
-		weir_router_deliver_locally(arrival, frame, parsed, false);
-	else
+	if (!weir_router_takes_tag(arrival, parsed.tci))
 		weir_arrival_drop(arrival, frame, WEIR_DROP_vlan);
+	else if (arrival->vrf != 0 || !weir_arrival_reduce(arrival, frame))
+		weir_router_deliver_locally(arrival, frame, parsed, false);
 }
 
 /* A router of a dragonfly or a torus takes each frame through all stages by itself. */

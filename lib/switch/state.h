@@ -180,6 +180,7 @@ struct weir_switch {
 	uint32_t table_count;
 	uint32_t *voq_numbers; /* those of all its queues */
 	struct weir_histogram *depths;
+	struct weir_reducer *reducer; /* NULL unless it takes part in in-network reductions */
 	struct weir_buffer_plan plan;
 	uint8_t lossless; /* priorities */
 	bool has_channels; /* a frame may leave in another priority than it came in */
@@ -248,6 +249,13 @@ void weir_switch_rx(struct weir_port *port, struct rte_mbuf **frames, unsigned i
 unsigned int weir_switch_tx(struct weir_port *port, struct rte_mbuf **frames, unsigned int max,
 			    uint64_t now_ps);
 uint64_t weir_switch_next_tx(struct weir_port *port, uint64_t now_ps);
+
+/* In switch/reduce. Returns 0 or -ENOMEM. It wraps the workers' operations, so call it last. */
+int weir_reducer_create(struct weir_switch *sw);
+/* Takes NULL. */
+void weir_reducer_destroy(struct weir_reducer *reducer);
+/* Whether each slot is either free or promised, and no chunk is without one. Takes NULL. */
+bool weir_reducer_audit(const struct weir_reducer *reducer);
 
 /* limits.c */
 void weir_switch_set_limits(struct weir_switch *sw, const struct weir_lab *lab);

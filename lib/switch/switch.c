@@ -194,7 +194,9 @@ static int init(struct weir_switch *sw, const struct weir_lab *lab, uint32_t nod
 		if (options->ports[i].shard_count > 0)
 			weir_shards_create(sw, i, lab, &options->ports[i]);
 	}
-	return 0;
+	return sw->spec->reduction.enabled && sw->spec->mode != WEIR_MODE_WIRE
+		       ? weir_reducer_create(sw)
+		       : 0;
 }
 
 int weir_switch_create(struct weir_switch **sw, const struct weir_lab *lab, uint32_t node,
@@ -222,6 +224,7 @@ void weir_switch_destroy(struct weir_switch *sw)
 		}
 	}
 	weir_handoff_destroy(sw);
+	weir_reducer_destroy(sw->reducer);
 	for (unsigned int w = 0; w < sw->worker_count; w++) {
 		weir_mac_table_free(&sw->workers[w].macs);
 		weir_router_destroy(&sw->workers[w]);

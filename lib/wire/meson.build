@@ -11,6 +11,7 @@ sources += files(
   'neighbour.c',
   'payload.c',
   'pfc.c',
+  'reduction.c',
   'roce.c',
   'service.c',
   'sflow.c',

@@ -91,7 +91,7 @@ static void add_speeds(const struct weir_graph *graph, const struct weir_lab *la
 		       struct host_load *hosts)
 {
 	const struct weir_layout *layout = &graph->job->collective.layout;
-	const bool pooled = layout->edges != NULL;
+	const bool pooled = layout->edges != NULL && layout->has_rank != NULL;
 	const double port_bps = weir_rank_speed_bps(lab, (struct weir_rank){.node = node});
 
 	for (enum direction direction = 0; direction < DIRECTIONS; direction++) {
@@ -156,7 +156,7 @@ static int compare_hosts(const void *left, const void *right)
 static struct weir_rank *place_by_host(const struct weir_job_spec *job)
 {
 	if (!weir_job_is_collective(job) || weir_job_is_point_to_point(job) ||
-	    job->collective.layout.has_rank != NULL)
+	    weir_job_is_in_network(job) || job->collective.layout.has_rank != NULL)
 		return NULL;
 
 	struct weir_rank *placement = g_memdup2(job->from.at, job->from.count * sizeof(*placement));

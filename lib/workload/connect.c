@@ -79,20 +79,38 @@ static struct place place_end(const struct weir_job_flow *flow, uint32_t node, b
 	return (struct place){host, worker, &flow->job->shards[worker].traffic};
 }
 
+/* The flow's job, or in a program that of its communicator. */
+static const struct weir_job_spec *collective_of(const struct weir_job_flow *flow)
+{
+	return flow->job->program != NULL ? weir_flow_communicator(flow)->job : flow->job->spec;
+}
+
+static const struct weir_tree_end *find_tree_end(const struct weir_job_flow *flow)
+{
+	const uint32_t edge =
+		flow->job->program != NULL ? weir_flow_communicator_edge(flow) : flow->edge;
+
+	return weir_layout_tree_end(&collective_of(flow)->collective.layout, edge,
+				    flow->channel * flow->job->qps + flow->qp_index);
+}
+
 /* Changes `ranks` to those whose NICs the flow uses. Returns false if it uses none. */
 static bool choose_path(struct weir_job_flow *flow, struct weir_rank ranks[2])
 {
 	const struct weir_lab *lab = flow->job->workload->lab;
-	const struct weir_job_spec *spec =
-		flow->job->program != NULL ? weir_flow_communicator(flow)->job : flow->job->spec;
+	const struct weir_job_spec *spec = collective_of(flow);
 	const struct weir_rank_path path = weir_rank_path_find(
 		lab, spec, ranks[0], ranks[1], flow->job->graph.edges[flow->edge].nic_node);
 
 	flow->crosses_server = path.crosses_server;
 	flow->nic_node = path.nic_node;
 	weir_rank_path_ends(lab, path, ranks);
-	if (path.on_wire && flow->channel % 2 != 0)
+	if (path.on_wire && weir_job_is_in_network(spec)) {
+		flow->tree_end = find_tree_end(flow);
+		ranks[0] = ranks[1] = flow->tree_end->rank;
+	} else if (path.on_wire && flow->channel % 2 != 0) {
 		weir_rank_path_change_plane(lab, ranks);
+	}
 	return path.on_wire;
 }
 
@@ -112,6 +130,21 @@ static int connect_own_hosts(struct weir_job_flow *flow, const struct weir_conne
 	for (unsigned int side = 0; side < 2; side++)
 		transport->connect(flow->ends[side], &identities[!side]);
 	return 0;
+}
+
+static int join_tree(struct weir_job_flow *flow, const struct weir_connection *connection)
+{
+	const struct weir_workload *workload = flow->job->workload;
+	const struct weir_trees *trees = collective_of(flow)->collective.layout.trees;
+
+	flow->ends[0] = weir_reduction_open(&(struct weir_reduction_options){
+		.connection = connection,
+		.end = flow->tree_end,
+		.job_id = workload->options.first_job_id + (uint32_t)(flow->job - workload->jobs),
+		.place = (uint32_t)((flow->tree_end - trees->ends) % trees->ends_per_tree),
+		.rank_count = trees->ends_per_tree,
+	});
+	return flow->ends[0] != NULL ? 0 : -ENOMEM;
 }
 
 static int connect_messages(struct weir_job_flow *flow, struct weir_rng *rng)
@@ -156,6 +189,8 @@ static int connect_messages(struct weir_job_flow *flow, struct weir_rng *rng)
 			connection.sides[side].first_psn =
 				connection.transport->marks.sides[side].first_psn;
 	}
+	if (flow->tree_end != NULL)
+		return join_tree(flow, &connection);
 	if (weir_workload_has_peer(job->workload, ranks[0].node) ||
 	    weir_workload_has_peer(job->workload, ranks[1].node))
 		return weir_peer_flow_connect(

@@ -93,6 +93,8 @@ static int add_steps(struct weir_graph *graph, const struct weir_lab *lab)
 			return weir_pattern_tree(graph);
 		if (graph->job->collective.algorithm == WEIR_ALGORITHM_RING)
 			weir_pattern_ring(graph);
+		else if (weir_job_is_in_network(graph->job))
+			weir_pattern_in_network(graph);
 		else
 			weir_pattern_halving(graph);
 		break;

@@ -17,6 +17,7 @@ sources += files(
   'pattern_flows.c',
   'pattern_gather_scatter.c',
   'pattern_halving.c',
+  'pattern_in_network.c',
   'pattern_ring.c',
   'pattern_rpc.c',
   'pattern_tree.c',

@@ -146,7 +146,7 @@ static bool begin_step(struct weir_job_flow *flow, uint64_t now_ps)
 /* Posts a message to a real NIC, a local copy or the flow's QP. False if the flow must wait. */
 static bool send(struct weir_job_flow *flow, struct weir_message *message, uint64_t now_ps)
 {
-	const struct weir_transport_ops *transport = flow->job->transport;
+	const struct weir_transport_ops *transport = weir_flow_transport(flow);
 	struct weir_flow_end *qp = flow->ends[message->verb == WEIR_VERB_READ];
 
 	if (unlikely(flow->peer != NULL))

@@ -18,6 +18,7 @@ void weir_pattern_permutation(struct weir_graph *graph);
 void weir_pattern_bursts(struct weir_graph *graph);
 void weir_pattern_ring(struct weir_graph *graph);
 int weir_pattern_tree(struct weir_graph *graph);
+void weir_pattern_in_network(struct weir_graph *graph);
 void weir_pattern_halving(struct weir_graph *graph);
 void weir_pattern_all_to_all(struct weir_graph *graph);
 void weir_pattern_gather_scatter(struct weir_graph *graph);

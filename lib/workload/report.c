@@ -186,6 +186,19 @@ static const char *deadlock_cause(const struct weir_workload *workload)
 		       : "deadlock: pauses that never end had stopped all traffic; see weir check";
 }
 
+static void explain_tree(const struct weir_job *job, struct weir_error *failure)
+{
+	const struct weir_node_spec *nodes = job->workload->lab->nodes;
+	const struct weir_tree_end *end = job->failed_flow->tree_end;
+	g_autoptr(GString) way = g_string_new(NULL);
+
+	for (uint32_t i = 0; i < end->depth; i++)
+		g_string_append_printf(way, "%s%s", i > 0 ? ", " : "",
+				       nodes[end->switches[i]].name);
+	weir_error_set(failure, "the reduction from %s by way of %s failed: %s",
+		       nodes[end->rank.node].name, way->str, job->failure);
+}
+
 static void explain(const struct weir_job *job, struct weir_error *failure)
 {
 	const struct weir_node_spec *nodes = job->workload->lab->nodes;
@@ -205,6 +218,10 @@ static void explain(const struct weir_job *job, struct weir_error *failure)
 								  : "the run ended first");
 		if (job->program != NULL)
 			weir_program_explain(job, failure);
+		return;
+	}
+	if (job->failed_flow->tree_end != NULL) {
+		explain_tree(job, failure);
 		return;
 	}
 
@@ -256,8 +273,10 @@ struct weir_flow_figures weir_flow_figures(const struct weir_job_flow *flow, uin
 	} else if (flow->peer != NULL) {
 		weir_peer_flow_figures(flow->peer, &sum, now_ps);
 	} else if (flow->copies == NULL) {
-		sum.paused_ps += flow->job->transport->paused_ps(flow->ends[0], now_ps);
-		sum.delivered_bytes += flow->job->transport->delivered_bytes(flow->ends[1]);
+		const struct weir_transport_ops *transport = weir_flow_transport(flow);
+
+		sum.paused_ps += transport->paused_ps(flow->ends[0], now_ps);
+		sum.delivered_bytes += transport->delivered_bytes(flow->ends[1] ?: flow->ends[0]);
 	}
 	return sum;
 }

@@ -10,6 +10,7 @@
 #include "host/replay.h"
 #include "host/storm.h"
 #include "host/stream.h"
+#include "transport/reduce/rank.h"
 #include "transport/transport.h"
 #include "workload/distributed.h"
 #include "workload/graph.h"
@@ -79,6 +80,7 @@ struct weir_job_flow {
 	struct weir_copies *copies; /* of an edge within a host or a server, which has no ends */
 	struct weir_peer_flow *peer; /* of an edge to or from a real NIC */
 	struct weir_handshake *handshake; /* of one whose queue pairs connect by RDMA CM */
+	const struct weir_tree_end *tree_end; /* of an edge into the network, which has one end */
 };
 
 /* What one process has measured of a flow. Those of all processes add up. */
@@ -227,6 +229,11 @@ struct weir_workload {
 	/* The first worker to tell of an unresolved host, or NULL. */
 	_Atomic(const struct weir_workload_worker *) unresolved;
 };
+
+static inline const struct weir_transport_ops *weir_flow_transport(const struct weir_job_flow *flow)
+{
+	return unlikely(flow->tree_end != NULL) ? &weir_reduction_transport : flow->job->transport;
+}
 
 /* job.c */
 int weir_job_init(struct weir_job *job, struct weir_workload *workload,
@@ -409,6 +416,8 @@ void weir_program_wake(struct weir_timer *timer, uint64_t now_ps);
 
 /* program/calls.c */
 const struct weir_communicator *weir_flow_communicator(const struct weir_job_flow *flow);
+/* The flow's edge, counted in the graph of that communicator. */
+uint32_t weir_flow_communicator_edge(const struct weir_job_flow *flow);
 void weir_call_step_begun(const struct weir_job_flow *flow, uint64_t bytes);
 void weir_call_step_arrived(struct weir_job_flow *flow, uint64_t now_ps);
 /* All that the flow sends in a call is acknowledged. */

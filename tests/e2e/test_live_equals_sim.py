@@ -24,6 +24,7 @@ PROFILES_OF_LAB = {
     "dragonfly-plus": ["direct/uniform"],
     "dual-plane": ["permutation", "allreduce"],
     "fat-tree": ["permutation"],
+    "in-network": ["in-network/allreduce"],
     "ipv6-vlan": ["incast"],
     "leaf-spine": ["permutation", "allreduce"],
     "long-cable": ["long-cable"],

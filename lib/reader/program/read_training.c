@@ -70,7 +70,7 @@ static const struct weir_key step_keys[] = {
 	{KEY("optimizer", CHOICE, optimizer), .preset = "plain",
 	 .choices = WEIR_CHOICES("plain", "sharded")},
 	{KEY("algorithm", CHOICE, algorithm), .preset = "ring",
-	 .choices = WEIR_CHOICES("ring", "tree", "halving-doubling")},
+	 .choices = WEIR_CHOICES("ring", "tree", "halving-doubling", "in-network")},
 	{KEY("overlap", BOOL, overlap), .preset = "true"},
 	{KEY("gpu_flops", REAL, gpu_flops), .low = 1e3, .high = 1e24},
 	{0},

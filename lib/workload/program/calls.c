@@ -57,6 +57,11 @@ const struct weir_communicator *weir_flow_communicator(const struct weir_job_flo
 	return &flow->job->spec->program->communicators[sender->communicator];
 }
 
+uint32_t weir_flow_communicator_edge(const struct weir_job_flow *flow)
+{
+	return flow->edge - flow->job->program->edges[flow->edge].sender->first_edge;
+}
+
 static void count_down(struct weir_member *member, uint64_t now_ps)
 {
 	WEIR_DEBUG_ASSERT(member->open_flows > 0);

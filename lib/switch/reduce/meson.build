@@ -1,0 +1,7 @@
+# SPDX-License-Identifier: BSD-3-Clause
+sources += files(
+  'aggregate.c',
+  'outbox.c',
+  'reducer.c',
+  'trees.c',
+)
