@@ -3,6 +3,7 @@
 
 #include "capture/reader.h"
 #include "wire/fixup.h"
+#include "wire/uet.h"
 
 #include <glib.h>
 #include <pcap/dlt.h>
@@ -201,6 +202,27 @@ static int add_roce(struct weir_analysis *analysis, const struct weir_record *re
 	return status;
 }
 
+static void add_uet(struct weir_analysis *analysis, const struct weir_record *record,
+		    struct weir_observed_frame *observed)
+{
+	struct weir_analysis_counters *counters = &analysis->counters;
+	bool is_checked = weir_observed_holds_uet_crc(observed);
+
+	if (observed->damaged && fcs_covers_icrc(record))
+		is_checked = observed->damaged = false;
+	counters->uet_frames++;
+	counters->crc_checked_frames += is_checked;
+	counters->crc_unchecked_frames += !is_checked && record->parsed.kind != WEIR_FRAME_TRIMMED;
+	analysis->has_right_crc |= is_checked && !observed->damaged;
+	if (observed->damaged)
+		list_frame(analysis, &analysis->crc_errors);
+	observed->excused = observed->damaged && !analysis->has_right_crc;
+	observed->damaged &= !observed->excused;
+	weir_tracker_watch_uet(&analysis->tracker, observed);
+	if (analysis->trusting.flows != NULL)
+		weir_tracker_watch_uet(&analysis->trusting, observed);
+}
+
 /* How far the parser wanted to read when it gave up. */
 static uint32_t wanted_bytes(const struct weir_headers *h)
 {
@@ -209,6 +231,34 @@ static uint32_t wanted_bytes(const struct weir_headers *h)
 	if (h->l4_at != 0)
 		return h->l4_at + WEIR_UDP_BYTES + WEIR_BTH_BYTES;
 	return h->l3_at + (h->ether_type == WEIR_ETHER_IPV4 ? WEIR_IPV4_BYTES : WEIR_IPV6_BYTES);
+}
+
+/* Whether it goes to UET's port, but the capture has cut it within what names its PDC. */
+static bool is_cut_uet(const struct weir_record *record)
+{
+	const struct weir_headers *h = &record->parsed.headers;
+
+	return record->parsed.kind == WEIR_FRAME_UDP &&
+	       WEIR_GET(record->frame + h->l4_at, udp, dst_port) == WEIR_UET_UDP_PORT &&
+	       record->held_bytes < MIN(h->end_at, h->payload_at + (uint32_t)WEIR_PDS_BYTES);
+}
+
+static void add_other(struct weir_analysis *analysis, const struct weir_record *record)
+{
+	const struct weir_headers *h = &record->parsed.headers;
+	struct weir_analysis_counters *counters = &analysis->counters;
+	const uint64_t malformed_before = counters->malformed_frames;
+	/* Segmentation offload leaves odd lengths in TCP frames, which are no concern of ours. */
+	const bool not_udp = h->protocol != 0 && h->protocol != WEIR_IP_UDP;
+
+	if (is_cut_uet(record))
+		counters->cut_header_frames++;
+	else if (weir_frame_is_sound(record->parsed.kind) || not_udp)
+		counters->other_frames++;
+	else
+		add_unreadable(analysis, record, wanted_bytes(h));
+	if (record->parsed.kind == WEIR_FRAME_TRIMMED)
+		counters->long_udp_frames += counters->malformed_frames - malformed_before;
 }
 
 static int add_packet(struct weir_analysis *analysis, const struct weir_record *record,
@@ -225,8 +275,6 @@ static int add_packet(struct weir_analysis *analysis, const struct weir_record *
 		.time_ns = record->time_ns,
 	};
 	const bool is_roce = weir_observed_validate(&observed, true);
-	/* Segmentation offload leaves odd lengths in TCP frames, which are no concern of ours. */
-	const bool not_udp = h->protocol != 0 && h->protocol != WEIR_IP_UDP;
 
 	/* A duplicate that alone is damaged shows a fault between the two places, so it counts. */
 	if (record->is_duplicate && !(observed.damaged && analysis->has_right_icrc)) {
@@ -238,10 +286,10 @@ static int add_packet(struct weir_analysis *analysis, const struct weir_record *
 			CLAMP(observed.time_ns, analysis->earliest_ns, analysis->latest_ns);
 	if (is_roce)
 		return add_roce(analysis, record, &observed, err);
-	if (weir_frame_is_sound(record->parsed.kind) || not_udp)
-		analysis->counters.other_frames++;
+	if (weir_observed_validate_uet(&observed, record->parsed.kind, true))
+		add_uet(analysis, record, &observed);
 	else
-		add_unreadable(analysis, record, wanted_bytes(h));
+		add_other(analysis, record);
 	return 0;
 }
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* weir analyze: explains a capture of RoCE traffic, frame by frame. */
+/* weir analyze: explains a capture of RoCE or Ultra Ethernet traffic, frame by frame. */
 #pragma once
 
 #include <jansson.h>
@@ -15,11 +15,12 @@
 #define WEIR_ANALYSIS_MAX_FLOWS 65536
 #define WEIR_ANALYSIS_LISTED_FRAMES 20
 
-/* Each frame is in exactly one of the eleven that follow `frames`. */
+/* Each frame is in exactly one of the twelve that follow `frames`. */
 #define WEIR_ANALYSIS_COUNTERS(X) \
 	X(frames, "all frames") \
 	X(roce_frames, "RoCEv2 frames") \
 	X(roce_v1_frames, "RoCEv1 frames") \
+	X(uet_frames, "Ultra Ethernet frames that belong to a PDC") \
 	X(pfc_frames, "802.1Qbb frames") \
 	X(link_pause_frames, "802.3x frames") \
 	X(other_control_frames, "MAC control frames that are no valid pause") \
@@ -30,6 +31,9 @@
 	X(duplicate_frames, "RoCE frames that the capture also has from another place") \
 	X(overnested_frames, "frames within more tunnels than the limit") \
 	X(icrc_checked_frames, "RoCE frames that were captured whole") \
+	X(crc_checked_frames, "UET frames that were captured whole") \
+	X(crc_unchecked_frames, "UET frames whose CRC the capture has cut off") \
+	X(long_udp_frames, "malformed frames that look as if a switch had trimmed them") \
 	X(cut_ack_frames, "acknowledgements that were cut before they say ACK or NAK") \
 	X(tunnelled_frames, "frames that were taken out of a tunnel") \
 	X(trimmed_frames, "frames that were cut short before they were captured") \
@@ -52,6 +56,7 @@ struct weir_frame_list {
 struct weir_analysis {
 	struct weir_analysis_counters counters;
 	struct weir_frame_list icrc_errors;
+	struct weir_frame_list crc_errors;
 	struct weir_frame_list malformed;
 	uint64_t earliest_ns;
 	uint64_t latest_ns;
@@ -66,6 +71,7 @@ struct weir_analysis {
 	struct weir_tracker trusting;
 	bool has_right_icrc;
 	bool suspects_icrcs;
+	bool has_right_crc; /* of UET. Until there is one, headers are believed whatever the CRC */
 	struct weir_pauses pauses;
 	struct weir_announcements lldp;
 	struct weir_seen_connections connections;

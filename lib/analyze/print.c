@@ -84,12 +84,16 @@ static void print_totals(const json_t *capture, FILE *out)
 		{"frames", "frames", true},
 		{"roce_frames", "RoCEv2 frames", true},
 		{"roce_v1_frames", "RoCEv1 frames", false},
+		{"uet_frames", "UET frames", false},
 		{"duplicate_frames", "duplicates", false},
 		{"tunnelled_frames", "taken out of tunnels", false},
 		{"trimmed_frames", "trimmed", false},
 		{"mirror_timed_frames", "timed by the switch", false},
 		{"icrc_checked_frames", "ICRCs checked", true},
 		{"icrc_errors", "ICRC errors", true},
+		{"crc_checked_frames", "UET CRCs checked", false},
+		{"crc_errors", "UET CRC errors", false},
+		{"trimmed_requests", "UET requests trimmed", false},
 		{"psn_gaps", "PSN gaps", true},
 		{"retransmitted_frames", "retransmitted frames", true},
 		{"psn_restarts", "PSN restarts", false},
@@ -99,6 +103,7 @@ static void print_totals(const json_t *capture, FILE *out)
 		{"invalid_request_naks", "  invalid request", false},
 		{"remote_access_naks", "  remote access error", false},
 		{"remote_operation_naks", "  remote operational error", false},
+		{"trim_nacks", "  trimmed", false},
 		{"other_naks", "  other code", false},
 		{"rnr_naks", "RNR NAKs", false},
 		{"ecn_marked_frames", "CE marks", true},
@@ -159,6 +164,8 @@ void weir_analysis_print_warnings(const struct weir_analysis *analysis, FILE *ou
 			 weir_result_count(capture, "malformed_frames"), out);
 	print_frame_list("bad ICRC:", json_object_get(capture, "first_icrc_errors"),
 			 weir_result_count(capture, "icrc_errors"), out);
+	print_frame_list("bad UET CRC:", json_object_get(capture, "first_crc_errors"),
+			 weir_result_count(capture, "crc_errors"), out);
 }
 
 static void print_speed(const json_t *speed_bps, FILE *out)

@@ -67,6 +67,7 @@ static json_t *capture_json(const struct weir_analysis *analysis)
 	json_t *json = weir_json_with_counters(json_object(), &weir_analysis_counter_list,
 					       &analysis->counters);
 
+	json_object_set_new(json, "first_crc_errors", frame_list_json(&analysis->crc_errors));
 	weir_json_with_cm_totals(json, &analysis->connections);
 	return weir_json_joined(
 		weir_json_with_flow_totals(json, &analysis->tracker),
@@ -92,6 +93,8 @@ static json_t *warnings_json(const struct weir_analysis *analysis)
 		 counters->trimmed_frames > 0
 			 ? "trimmed or cut by the snap length, with the ICRC unchecked"
 			 : "cut by the snap length, with the ICRC unchecked"},
+		{counters->crc_unchecked_frames,
+		 "of UET and cut by the capture, with the CRC unchecked"},
 		{counters->cut_ack_frames,
 		 "cut before the AETH, which tells an ACK from a NAK, and counted as neither"},
 		{counters->cut_header_frames,
@@ -109,6 +112,8 @@ static json_t *warnings_json(const struct weir_analysis *analysis)
 			 WEIR_MAX_WRAPPERS) " tunnels and mirrors' headers, which is the limit, "
 					    "and left out"},
 		{counters->malformed_frames, "malformed, and left out"},
+		{counters->long_udp_frames, "among those, but with only the UDP length too large, "
+					    "as a switch that trims leaves it"},
 		{counters->other_control_frames, "of MAC control but no valid pause, and left out"},
 		{counters->backward_time_frames,
 		 "stamped earlier than the one before, so rates and pause times may be off"},
@@ -132,6 +137,12 @@ static json_t *warnings_json(const struct weir_analysis *analysis)
 						  "suspect and not the NICs: something may have "
 						  "rewritten a field, such as the UDP source port; "
 						  "the frames are analysed as if they were right"));
+	if (!analysis->has_right_crc && analysis->crc_errors.count > 1)
+		json_array_append_new(
+			json,
+			json_string(
+				"every UET CRC is wrong, so the senders may compute it otherwise "
+				"than weir does; the frames are analysed as if they were right"));
 	if (analysis->cut_off)
 		json_array_append_new(json, json_sprintf("the file is cut off after frame %" PRIu64,
 							 counters->frames));
@@ -145,7 +156,7 @@ static json_t *warnings_json(const struct weir_analysis *analysis)
 			json_sprintf("%" PRIu64
 				     " idle flows made room for others, and are only in the totals",
 				     analysis->tracker.unlisted.aged_flows));
-	if (roce_frames(analysis) == 0)
+	if (roce_frames(analysis) + counters->uet_frames == 0)
 		json_array_append_new(json, json_string("no RoCE frame was found"));
 	for (size_t i = 0; i < WEIR_DIM(causes); i++) {
 		if (causes[i].frames > 0)
@@ -173,6 +184,8 @@ static json_t *withhold_unproven_zero(const struct weir_analysis *analysis, json
 
 	if (analysis->counters.icrc_checked_frames != roce_frames(analysis))
 		withhold_zero(counts, "icrc_errors");
+	if (analysis->counters.crc_unchecked_frames > 0)
+		withhold_zero(counts, "crc_errors");
 	for (size_t i = 0; analysis->counters.cut_ack_frames > 0 && i < feedback->count; i++) {
 		if (strcmp(feedback->info[i].name, "cnps") == 0)
 			continue;
@@ -188,8 +201,9 @@ static json_t *flow_json(const void *context, json_int_t index)
 	const struct weir_flow *flow = &analysis->tracker.flows[index];
 	json_t *json = weir_flow_json(flow, analysis->earliest_ns);
 	const int32_t src_qpn =
-		flow->peer == NULL ? weir_seen_connections_source_qpn(&analysis->connections, flow)
-				   : -1;
+		flow->peer == NULL && !flow->key.is_uet
+			? weir_seen_connections_source_qpn(&analysis->connections, flow)
+			: -1;
 
 	/* RDMA CM names the source QP even if no frame came back from the other. */
 	if (src_qpn >= 0)
@@ -233,14 +247,15 @@ void weir_analysis_finish(struct weir_analysis *analysis)
 	if (analysis->icrc_errors.count > 0) {
 		verdict = "fail";
 		json_array_append_new(reasons, json_string("frames have a wrong ICRC"));
-	} else if (roce_frames(analysis) + counters->pfc_frames + counters->link_pause_frames +
-			   counters->lldp_frames ==
+	} else if (analysis->crc_errors.count > 0) {
+		verdict = "fail";
+		json_array_append_new(reasons, json_string("frames have a wrong UET CRC"));
+	} else if (roce_frames(analysis) + counters->uet_frames + counters->pfc_frames +
+			   counters->link_pause_frames + counters->lldp_frames ==
 		   0) {
 		verdict = "invalid";
-		json_array_append_new(
-			reasons,
-			json_string(
-				"the capture has no RoCE, pause or LLDP frame that weir can read"));
+		json_array_append_new(reasons, json_string("the capture has no RoCE, UET, pause or "
+							   "LLDP frame that weir can read"));
 	}
 	settle_icrcs(analysis);
 	weir_tracker_finish_pairing(&analysis->tracker);

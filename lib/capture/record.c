@@ -7,6 +7,7 @@
 #include "base/macros.h"
 #include "capture/wrappers.h"
 #include "flow/flow.h"
+#include "wire/uet.h"
 
 #define LINKTYPE_RAW 101
 
@@ -84,7 +85,8 @@ static bool read_link_header(struct weir_record *record, const struct layout *la
 
 /*
  * A mirror that trims frames leaves their headers alone, so the packet's own length is the true
- * one. That is believed if the mirror says that it trimmed, or of RoCE whose other lengths agree.
+ * one. That is believed if the mirror says that it trimmed, or of RoCE or UET whose other lengths
+ * agree.
  */
 static void restore_length(struct weir_record *record)
 {
@@ -92,9 +94,11 @@ static void restore_length(struct weir_record *record)
 	struct weir_headers h = parsed->headers;
 	const enum weir_frame_kind kind =
 		weir_parse_observed(record->frame, record->held_bytes, UINT16_MAX, &h);
+	const bool is_uet = kind == WEIR_FRAME_UDP &&
+			    WEIR_GET(record->frame + h.l4_at, udp, dst_port) == WEIR_UET_UDP_PORT;
 
 	if (h.end_at > record->frame_bytes &&
-	    (parsed->is_trimmed || (h.bth_at != 0 && h.payload_at != 0))) {
+	    (parsed->is_trimmed || is_uet || (h.bth_at != 0 && h.payload_at != 0))) {
 		parsed->is_trimmed = true;
 		parsed->kind = kind;
 		parsed->headers = h;

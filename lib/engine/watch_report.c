@@ -8,6 +8,8 @@
 static void put_unverified(json_t *object)
 {
 	json_object_set_new(object, "icrc_errors", json_null());
+	if (json_object_get(object, "crc_errors") != NULL)
+		json_object_set_new(object, "crc_errors", json_null());
 }
 
 json_t *weir_qps_json(const struct weir_watched_qps *qps, const struct weir_tracker *tracker)
@@ -73,6 +75,8 @@ static void list_undercounts(json_t *result, const struct weir_lab *lab, uint32_
 					   "rewinds",
 					   "reordered_frames",
 					   "psn_restarts",
+					   "duplicate_requests",
+					   "unseen_requests",
 					   NULL};
 	const struct weir_port_spec *port = &lab->ports[index];
 	const json_t *qps = json_object_get(weir_port_in_result(result, lab, index), "qps");

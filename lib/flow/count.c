@@ -36,30 +36,12 @@ static void count_syndrome(struct weir_feedback_counters *feedback, unsigned int
 	}
 }
 
-static void count_arrival(struct weir_flow *flow, const struct weir_observed_frame *observed)
-{
-	const struct weir_headers *h = observed->headers;
-	bool first = flow->counters.frames++ == 0;
-
-	if (first || observed->time_ns < flow->earliest_ns) {
-		flow->earliest_ns = observed->time_ns;
-		flow->first_payload_bytes = h->payload_bytes;
-	}
-	if (observed->time_ns > flow->latest_ns)
-		flow->latest_ns = observed->time_ns;
-	if (first || h->payload_bytes > 0)
-		flow->dscp = h->traffic_class >> 2;
-	flow->counters.payload_bytes += h->payload_bytes;
-	flow->counters.ecn_marked_frames +=
-		(h->traffic_class & WEIR_ECN_MASK) == WEIR_ECN_CE || observed->is_marked_elsewhere;
-}
-
 void weir_flow_count(struct weir_flow *flow, const struct weir_observed_frame *observed)
 {
 	uint8_t opcode = weir_bth_opcode(weir_observed_bth(observed));
 	int syndrome = weir_observed_syndrome(observed);
 
-	count_arrival(flow, observed);
+	weir_flow_count_arrival(flow, observed, observed->headers->payload_bytes);
 	flow->counters.icrc_errors += observed->excused;
 	if (observed->damaged) {
 		flow->counters.icrc_errors++;

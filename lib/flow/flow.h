@@ -2,17 +2,19 @@
 /*
  * A flow is everything that one IP address sends to one QP. Its peer is the flow in the opposite
  * direction. A flow holds its own requests and its responses to the peer's, with separate PSNs.
+ * A flow of Ultra Ethernet is instead both directions of one PDC, and has no peer: see flow/pdc.h.
  */
 #pragma once
 
 #include "base/counters.h"
 #include "base/macros.h"
 #include "base/rng.h"
+#include "flow/pdc.h"
 #include "flow/sequence.h"
 #include "wire/parse.h"
 
 #define WEIR_FLOW_COUNTERS(X) \
-	X(frames, "RoCE frames of every kind") \
+	X(frames, "frames of every kind") \
 	X(payload_bytes, "payload, without headers, pad and ICRC") \
 	X(unique_payload_bytes, "payload of good frames, each PSN once") \
 	X(messages, "SENDs, WRITEs, atomics and READ responses that ended, each once") \
@@ -50,12 +52,13 @@ struct weir_feedback_counters {
 extern const struct weir_counter_list weir_flow_counter_list;
 extern const struct weir_counter_list weir_feedback_counter_list;
 
-/* A RoCE frame that was seen on a port or in a capture. */
+/* A RoCE or UET frame that was seen on a port or in a capture. */
 struct weir_observed_frame {
 	const uint8_t *frame;
 	const struct weir_headers *headers;
 	uint32_t held_bytes; /* reaches at least to the end of the BTH */
 	uint16_t outer_vlan; /* 0 unless there are two tags */
+	uint16_t pds_at; /* 0 unless it is UET */
 	uint32_t vni; /* of the VXLAN tunnel that it was in, or 0 */
 	bool damaged; /* its ICRC is wrong, so its headers are not believed */
 	bool is_marked_elsewhere; /* another sighting of it is marked CE */
@@ -80,9 +83,10 @@ struct weir_flow_key {
 	struct weir_ip dst;
 	uint16_t vlan; /* 0 without a tag, or with only a priority in it */
 	uint16_t outer_vlan;
-	uint16_t is_roce_v1;
+	bool is_roce_v1;
+	bool is_uet;
 	uint32_t vni;
-	uint32_t qpn;
+	uint32_t qpn; /* of UET: the PDC ID of `src`, which is the initiator */
 };
 
 static inline uint64_t weir_flow_key_hash(const struct weir_flow_key *key)
@@ -142,10 +146,35 @@ struct weir_flow {
 	bool has_acknowledged;
 	uint32_t awaited_psn; /* its latest response acknowledged all the requests before this */
 
+	struct weir_seen_pdc pdc;
 	struct weir_open_read read;
 	struct weir_sequence requests;
-	struct weir_sequence responses; /* to READs */
+	union {
+		struct weir_sequence responses; /* to READs */
+		uint16_t entropies[WEIR_PDC_ENTROPIES]; /* of a PDC's requests, in rising order */
+	};
 };
+
+/* Counts what any frame has: its time, its bytes and its mark. */
+static inline void weir_flow_count_arrival(struct weir_flow *flow,
+					   const struct weir_observed_frame *observed,
+					   uint32_t payload_bytes)
+{
+	const struct weir_headers *h = observed->headers;
+	bool first = flow->counters.frames++ == 0;
+
+	if (first || observed->time_ns < flow->earliest_ns) {
+		flow->earliest_ns = observed->time_ns;
+		flow->first_payload_bytes = (uint16_t)payload_bytes;
+	}
+	if (observed->time_ns > flow->latest_ns)
+		flow->latest_ns = observed->time_ns;
+	if (first || payload_bytes > 0)
+		flow->dscp = h->traffic_class >> 2;
+	flow->counters.payload_bytes += payload_bytes;
+	flow->counters.ecn_marked_frames +=
+		(h->traffic_class & WEIR_ECN_MASK) == WEIR_ECN_CE || observed->is_marked_elsewhere;
+}
 
 /* Updates the counters that need only this frame: bytes, marks, ACKs, NAKs and CNPs. */
 void weir_flow_count(struct weir_flow *flow, const struct weir_observed_frame *observed);

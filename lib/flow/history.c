@@ -25,7 +25,8 @@ static bool is_quiescent(const struct weir_flow *flow)
 {
 	const struct weir_sequence *requests = &flow->requests;
 
-	return flow->counters.read_requests == 0 && !flow->responses.started &&
+	return flow->counters.read_requests == 0 &&
+	       (flow->key.is_uet || !flow->responses.started) &&
 	       requests->unseen_count + requests->old_gap_count == 0 &&
 	       !requests->has_forgotten_gaps && requests->damaged_psns == 0 &&
 	       weir_psn_diff(requests->next_psn, requests->last_psn) == 1;
@@ -34,7 +35,7 @@ static bool is_quiescent(const struct weir_flow *flow)
 void weir_history_remember(struct weir_history *history, const struct weir_flow *flow)
 {
 	/* ACKs, CNPs and datagrams have no sequence to follow. */
-	if (!flow->requests.started && !flow->responses.started)
+	if (!flow->requests.started && (flow->key.is_uet || !flow->responses.started))
 		return;
 
 	const uint64_t hash = hash_of(flow);

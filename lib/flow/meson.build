@@ -5,6 +5,7 @@ sources += files(
   'history.c',
   'observed.c',
   'pairing.c',
+  'pdc.c',
   'psn.c',
   'report.c',
   'sequence.c',

@@ -115,6 +115,9 @@ static void pair(struct weir_flow *a, struct weir_flow *b, enum weir_pairing pai
 
 void weir_pairing_offer(struct weir_tracker *tracker, struct weir_flow *flow)
 {
+	if (flow->key.is_uet)
+		return;
+
 	struct weir_flow_key hosts = hosts_of(flow, false);
 	struct weir_flow **list = list_of(tracker, &hosts);
 

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "flow/report.h"
 
+#include "wire/uet.h"
+
 json_t *weir_json_with_counters(json_t *object, const struct weir_counter_list *list,
 				const void *counters)
 {
@@ -56,6 +58,26 @@ static json_t *peer_json(const struct weir_flow *flow)
 						 &peer->feedback));
 }
 
+/* The keys of a PDC, and those of RoCE's that it has otherwise. Its feedback is all its own. */
+static json_t *pdc_json(const struct weir_flow *flow)
+{
+	const struct weir_seen_pdc *pdc = &flow->pdc;
+	const bool is_ordered =
+		pdc->request_type == WEIR_PDS_ROD || pdc->request_type == WEIR_PDS_ROD_CC;
+	json_t *json = json_pack("{ss sn sn sn sn sn sn si so si so}", "transport",
+				 pdc->request_type == 0 ? "UET"
+				 : is_ordered		? "UET ROD"
+							: "UET RUD",
+				 "roce_version", "src_qpn", "dst_qpn", "paired_by", "psn_gaps",
+				 "missing_frames", "src_pdc", (int)flow->key.qpn, "dst_pdc",
+				 weir_json_integer_if(pdc->has_target_id, pdc->target_id),
+				 "entropy_values", pdc->entropy_count, "received",
+				 weir_json_with_counters(json_object(), &weir_feedback_counter_list,
+							 &flow->feedback));
+
+	return weir_json_with_counters(json, &weir_pdc_counter_list, &pdc->counters);
+}
+
 json_t *weir_flow_json(const struct weir_flow *flow, uint64_t origin_ns)
 {
 	const struct weir_flow_key *key = &flow->key;
@@ -75,7 +97,7 @@ json_t *weir_flow_json(const struct weir_flow *flow, uint64_t origin_ns)
 
 	json = weir_json_with_counters(json, &weir_flow_counter_list, &flow->counters);
 	json = weir_json_with_counters(json, &weir_feedback_counter_list, &flow->feedback);
-	return weir_json_joined(json, peer_json(flow));
+	return weir_json_joined(json, key->is_uet ? pdc_json(flow) : peer_json(flow));
 }
 
 json_t *weir_flows_json(const struct weir_tracker *tracker, uint64_t origin_ns)
@@ -91,12 +113,14 @@ json_t *weir_flows_json(const struct weir_tracker *tracker, uint64_t origin_ns)
 
 json_t *weir_json_with_flow_totals(json_t *object, const struct weir_tracker *tracker)
 {
+	const struct weir_pdc_counters of_pdcs = weir_tracker_pdc_totals(tracker);
 	struct weir_flow_counters counters;
 	struct weir_feedback_counters feedback;
 
 	weir_tracker_totals(tracker, &counters, &feedback);
 	object = weir_json_with_counters(object, &weir_flow_counter_list, &counters);
 	object = weir_json_with_counters(object, &weir_feedback_counter_list, &feedback);
+	object = weir_json_with_counters(object, &weir_pdc_counter_list, &of_pdcs);
 	return weir_json_joined(
 		object,
 		json_pack("{sI sI}", "aged_flows", (json_int_t)tracker->unlisted.aged_flows,

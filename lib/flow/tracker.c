@@ -7,6 +7,7 @@
 #include <sys/param.h>
 
 #include "flow/pairing.h"
+#include "wire/uet.h"
 
 /* How many flows are compared to find one to age out, which bounds the cost of a new flow. */
 #define AGING_CANDIDATES 8
@@ -99,6 +100,7 @@ void weir_unlisted_flows_add(struct weir_unlisted_flows *sum,
 			     const struct weir_unlisted_flows *more)
 {
 	add_counts(&sum->sum.counters, &sum->sum.feedback, &more->sum);
+	weir_counters_add(&weir_pdc_counter_list, &sum->sum.pdc.counters, &more->sum.pdc.counters);
 	sum->aged_flows += more->aged_flows;
 }
 
@@ -106,6 +108,8 @@ static void move_to_history(struct weir_tracker *tracker, const struct weir_flow
 {
 	weir_history_remember(&tracker->history, flow);
 	add_counts(&tracker->unlisted.sum.counters, &tracker->unlisted.sum.feedback, flow);
+	weir_counters_add(&weir_pdc_counter_list, &tracker->unlisted.sum.pdc.counters,
+			  &flow->pdc.counters);
 	tracker->unlisted.sum.untracked_frames += flow->untracked_frames;
 	tracker->unlisted.aged_flows++;
 }
@@ -142,7 +146,8 @@ static void age_out(struct weir_tracker *tracker, struct weir_flow *flow)
 static uint64_t wanted_until_ns(const struct weir_flow *flow)
 {
 	const bool is_troubled = flow->counters.psn_gaps + flow->counters.retransmitted_frames +
-					 flow->counters.icrc_errors + flow->feedback.naks >
+					 flow->counters.icrc_errors +
+					 flow->pdc.counters.crc_errors + flow->feedback.naks >
 				 0;
 
 	return flow->latest_ns + (is_troubled ? TROUBLED_GRACE_NS : 0);
@@ -194,7 +199,8 @@ static struct weir_flow *take_place(struct weir_tracker *tracker)
 }
 
 /* The addresses are copied in place: reading back a 17-byte temporary stalls the processor. */
-static void read_key(const struct weir_observed_frame *observed, struct weir_flow_key *key)
+static inline void read_key(const struct weir_observed_frame *observed, uint32_t qpn,
+			    struct weir_flow_key *key)
 {
 	const struct weir_headers *h = observed->headers;
 	const uint8_t *ip = observed->frame + h->l3_at;
@@ -206,7 +212,7 @@ static void read_key(const struct weir_observed_frame *observed, struct weir_flo
 		.outer_vlan = observed->outer_vlan,
 		.is_roce_v1 = h->ether_type == WEIR_ETHER_ROCE_V1,
 		.vni = observed->vni,
-		.qpn = weir_bth_qpn(weir_observed_bth(observed)),
+		.qpn = qpn,
 	};
 	if (weir_ip_version(ip) == 4) {
 		memcpy(key->src.bytes, WEIR_FIELD(ip, ipv4, src), sizeof(uint32_t));
@@ -276,7 +282,7 @@ const struct weir_flow *weir_tracker_watch(struct weir_tracker *tracker,
 {
 	struct weir_flow_key key;
 
-	read_key(observed, &key);
+	read_key(observed, weir_bth_qpn(weir_observed_bth(observed)), &key);
 
 	struct weir_flow *flow = find_or_add(tracker, &key);
 
@@ -293,6 +299,33 @@ const struct weir_flow *weir_tracker_watch(struct weir_tracker *tracker,
 	if (flow->requests.started && !was_requester)
 		weir_pairing_offer(tracker, flow);
 	return flow;
+}
+
+void weir_tracker_watch_uet(struct weir_tracker *tracker,
+			    const struct weir_observed_frame *observed)
+{
+	const uint8_t *pds = observed->frame + observed->pds_at;
+	struct weir_flow_key key;
+
+	read_key(observed, WEIR_GET(pds, pds, source_pdc), &key);
+	key.is_uet = true;
+	if (weir_observed_is_from_target(observed)) {
+		const struct weir_ip target = key.src;
+
+		key.src = key.dst;
+		key.dst = target;
+		key.qpn = WEIR_GET(pds, pds, destination_pdc);
+	}
+	weir_pdc_count(find_or_add(tracker, &key), observed);
+}
+
+struct weir_pdc_counters weir_tracker_pdc_totals(const struct weir_tracker *tracker)
+{
+	struct weir_pdc_counters sum = tracker->unlisted.sum.pdc.counters;
+
+	for (uint32_t i = 0; i < tracker->flow_count; i++)
+		weir_counters_add(&weir_pdc_counter_list, &sum, &tracker->flows[i].pdc.counters);
+	return sum;
 }
 
 uint64_t weir_tracker_untracked_frames(const struct weir_tracker *tracker)

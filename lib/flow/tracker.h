@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Tracks the QPs in passing traffic. All memory is taken at the start; watching a frame allocates
- * nothing and reads no clock. One thread uses a tracker.
+ * Tracks the QPs and PDCs in passing traffic. All memory is taken at the start; watching a frame
+ * allocates nothing and reads no clock. One thread uses a tracker.
  */
 #pragma once
 
@@ -56,6 +56,10 @@ void weir_tracker_age_all(struct weir_tracker *tracker);
 const struct weir_flow *weir_tracker_watch(struct weir_tracker *tracker,
 					   const struct weir_observed_frame *observed);
 
+/* The same for a frame that weir_observed_validate_uet() has accepted. The tracker must age. */
+void weir_tracker_watch_uet(struct weir_tracker *tracker,
+			    const struct weir_observed_frame *observed);
+
 /* Pairs two flows that RDMA CM has named, if both are there. That overrules all other evidence. */
 void weir_tracker_pair_by_cm(struct weir_tracker *tracker, const struct weir_flow_key *a,
 			     const struct weir_flow_key *b);
@@ -84,6 +88,7 @@ int weir_tracker_clone(struct weir_tracker *clone, const struct weir_tracker *tr
 uint64_t weir_tracker_untracked_frames(const struct weir_tracker *tracker);
 /* The sum of weir_flow_unrequested_frames(). */
 uint64_t weir_tracker_unrequested_frames(const struct weir_tracker *tracker);
-/* Sums all flows, the unlisted too. */
+/* These two sum all flows, the unlisted too. */
+struct weir_pdc_counters weir_tracker_pdc_totals(const struct weir_tracker *tracker);
 void weir_tracker_totals(const struct weir_tracker *tracker, struct weir_flow_counters *counters,
 			 struct weir_feedback_counters *feedback);

@@ -129,7 +129,7 @@ enum weir_meaning weir_result_meaning(const char *path)
 		{"*.@(drops|lossless_drops|unplanned_drops|trimmed_drops|lost_frames)",
 		 WEIR_MEANS_LOSS},
 		{"*.drop_reasons.*", WEIR_MEANS_LOSS},
-		{"*.icrc_errors", WEIR_MEANS_CORRUPTION},
+		{"*.?(i)crc_errors", WEIR_MEANS_CORRUPTION},
 		{"*.peak_+([!.])_bytes", WEIR_MEANS_PEAK_DEPTH},
 		{"*.@(ecn_marked|trimmed?(_?x)|pfc_?x|xoff_?x|cnp_?x)_frames",
 		 WEIR_MEANS_CONGESTION},

@@ -499,7 +499,7 @@ def test_loss_just_before_the_end_is_not_blamed_on_the_capture(analyze, feedback
 @pytest.mark.parametrize("frames", [[], [ether() / IP() / TCP()]], ids=["empty", "tcp"])
 def test_a_capture_of_nothing_known_is_no_pass(weir, analyze, tmp_path, frames):
     check(analyze(pcap(frames), "--junit", "out.xml", code=3), verdict="invalid")
-    assert "no RoCE, pause or LLDP frame" in (tmp_path / "out.xml").read_text()
+    assert "no RoCE, UET, pause or LLDP frame" in (tmp_path / "out.xml").read_text()
     assert "- the capture has no RoCE" in weir("analyze", "in.pcap", code=3).stdout
 
 

@@ -80,7 +80,7 @@ static bool analyze(void)
 	const struct weir_analysis_counters *n = &analysis->counters;
 	const bool has_roce = n->roce_frames + n->roce_v1_frames > 0;
 
-	CHECK(n->frames == n->roce_frames + n->roce_v1_frames + n->pfc_frames +
+	CHECK(n->frames == n->roce_frames + n->roce_v1_frames + n->uet_frames + n->pfc_frames +
 				   n->link_pause_frames + n->other_control_frames + n->lldp_frames +
 				   n->other_frames + n->malformed_frames + n->cut_header_frames +
 				   n->duplicate_frames + n->overnested_frames);

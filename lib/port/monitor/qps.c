@@ -27,12 +27,14 @@ static void watch_frame(struct weir_qps *qps, struct rte_mbuf *frame, uint64_t t
 	if (!weir_read_tags(observed.frame, observed.held_bytes, &h, &observed.outer_vlan))
 		return;
 
-	const enum weir_frame_kind kind =
+	enum weir_frame_kind kind =
 		weir_parse_observed(observed.frame, observed.held_bytes, observed.held_bytes, &h);
 
-	weir_parse_inner(observed.frame, observed.held_bytes, kind, &h, &observed.vni);
+	kind = weir_parse_inner(observed.frame, observed.held_bytes, kind, &h, &observed.vni);
 	if (weir_observed_validate(&observed, qps->verify_icrc))
 		weir_tracker_watch(&qps->tracker, &observed);
+	else if (weir_observed_validate_uet(&observed, kind, qps->verify_icrc))
+		weir_tracker_watch_uet(&qps->tracker, &observed);
 }
 
 static void watch(struct weir_qps *qps, struct rte_mbuf **frames, unsigned int count,

@@ -38,19 +38,16 @@ static void add_vlan(struct weir_table *table, const json_t *flow)
 		weir_table_add_nonzero(table, flow, "vlan");
 }
 
-static void add_flow(struct weir_table *table, const json_t *flow)
+/* The columns with which the rows of both QPs and PDCs begin. */
+static void add_beginning(struct weir_table *table, const json_t *flow, const char *src_key,
+			  const char *dst_key)
 {
-	static const char *const own[] = {"icrc_errors",      "psn_gaps",
-					  "missing_frames",   "retransmitted_frames",
-					  "reordered_frames", "ecn_marked_frames"};
-	static const char *const feedback[] = {"acks", "naks", "rnr_naks", "cnps"};
-
 	weir_table_add(table, "%s%s%s", weir_result_text(flow, "node"),
 		       has(flow, "node") ? "." : "", weir_result_text(flow, "port"));
 	weir_table_add(table, "%s", weir_result_text(flow, "src_ip"));
-	add_qp(table, flow, "src_qpn");
+	add_qp(table, flow, src_key);
 	weir_table_add(table, "%s", weir_result_text(flow, "dst_ip"));
-	add_qp(table, flow, "dst_qpn");
+	add_qp(table, flow, dst_key);
 	add_vlan(table, flow);
 	weir_table_add_nonzero(table, flow, "vni");
 	weir_table_add(table, "%s%s", weir_result_text(flow, "transport"),
@@ -58,6 +55,37 @@ static void add_flow(struct weir_table *table, const json_t *flow)
 	weir_table_add_nonzero(table, flow, "frames");
 	weir_table_add_nonzero(table, flow, "payload_bytes");
 	weir_table_add_nonzero(table, flow, "messages");
+}
+
+static void add_pdc(struct weir_table *table, const json_t *flow)
+{
+	static const char *const keys[] = {
+		"rate_bps",
+		"entropy_values",
+		"crc_errors",
+		"unseen_requests",
+		"trimmed_requests",
+		"retransmitted_frames",
+		"duplicate_requests",
+		"reordered_frames",
+		"ecn_marked_frames",
+		"acks",
+		"naks",
+	};
+
+	add_beginning(table, flow, "src_pdc", "dst_pdc");
+	for (size_t i = 0; i < WEIR_DIM(keys); i++)
+		weir_table_add_nonzero(table, flow, keys[i]);
+}
+
+static void add_flow(struct weir_table *table, const json_t *flow)
+{
+	static const char *const own[] = {"icrc_errors",      "psn_gaps",
+					  "missing_frames",   "retransmitted_frames",
+					  "reordered_frames", "ecn_marked_frames"};
+	static const char *const feedback[] = {"acks", "naks", "rnr_naks", "cnps"};
+
+	add_beginning(table, flow, "src_qpn", "dst_qpn");
 	weir_table_add_nonzero(table, flow, "read_requests");
 	weir_table_add_nonzero(table, flow, "rate_bps");
 	for (size_t i = 0; i < WEIR_DIM(own); i++)
@@ -88,12 +116,22 @@ void weir_flow_table_write_rows(const struct weir_lazy_rows *flows, FILE *out)
 		">rate", ">bad ICRC",	">gaps",       ">missing",    ">resent",     ">reordered",
 		">CE",	 ">ACK in/out", ">NAK in/out", ">RNR in/out", ">CNP in/out",
 	};
-	struct weir_table table = WEIR_TABLE(titles);
+	static const char *const pdc_titles[] = {
+		"port",	      "initiator", "PDC",     "target",	  "PDC",       ">VLAN",
+		">VNI",	      "type",	   ">frames", ">payload", ">messages", ">rate",
+		">entropies", ">bad CRC",  ">unseen", ">trimmed", ">resent",   ">duplicates",
+		">reordered", ">CE",	   ">ACKs",   ">NACKs",
+	};
+	struct weir_table table = WEIR_TABLE(titles), pdcs = WEIR_TABLE(pdc_titles);
 
 	for (size_t i = 0; i < json_array_size(flows->array); i++) {
 		json_auto_t *flow = weir_lazy_row(flows, i);
 
-		add_flow(&table, flow);
+		if (has(flow, "src_pdc"))
+			add_pdc(&pdcs, flow);
+		else
+			add_flow(&table, flow);
 	}
 	weir_table_finish(&table, out);
+	weir_table_finish(&pdcs, out);
 }

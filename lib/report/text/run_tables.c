@@ -197,6 +197,7 @@ static struct weir_rows busy_ports(json_t *result)
 static bool is_in_trouble(const json_t *flow)
 {
 	return weir_result_count(flow, "icrc_errors") > 0 ||
+	       weir_result_count(flow, "crc_errors") > 0 ||
 	       weir_result_count(flow, "psn_gaps") > 0 ||
 	       weir_result_count(flow, "retransmitted_frames") > 0 ||
 	       weir_result_count(flow, "naks") > 0;
