@@ -18,6 +18,7 @@ struct sink {
 	struct weir_flow_end end;
 	struct weir_traffic *traffic;
 	uint32_t header_bytes; /* as they are sent */
+	uint32_t least_bytes; /* of the stream's frames, likewise */
 	enum weir_latency latency;
 	struct weir_pacer link; /* only for the time that a frame takes on it */
 	uint64_t newest_stamp_ps;
@@ -68,6 +69,20 @@ static void detach(struct weir_flow_end *end)
 
 static const struct weir_flow_end_ops ops = {.attach = attach, .detach = detach};
 
+static uint32_t least_frame_bytes(const struct weir_stream_spec *spec)
+{
+	const struct weir_frame_sizes *sizes = spec->sizes;
+
+	if (sizes == NULL)
+		return spec->frame_bytes;
+
+	uint32_t bytes = sizes->count > 0 ? UINT32_MAX : sizes->min_bytes;
+
+	for (uint32_t i = 0; i < sizes->count; i++)
+		bytes = RTE_MIN(bytes, (uint32_t)sizes->bytes[i]);
+	return bytes;
+}
+
 struct weir_flow_end *weir_raw_sink_create(struct weir_host *host,
 					   const struct weir_stream_spec *spec,
 					   struct weir_traffic *traffic,
@@ -79,6 +94,7 @@ struct weir_flow_end *weir_raw_sink_create(struct weir_host *host,
 		return NULL;
 	sink->traffic = traffic;
 	sink->header_bytes = spec->headers->bytes;
+	sink->least_bytes = least_frame_bytes(spec);
 	sink->latency = spec->latency;
 	weir_pacer_set_rate(&sink->link,
 			    host->port.attachment.link_bps ?: host->port.spec->speed_bps);
@@ -155,9 +171,12 @@ static bool take(struct weir_host *host, struct rte_mbuf *frame, uint64_t now_ps
 	if (unlikely(host->raw_sinks.last_at != sink->header_bytes) &&
 	    is_for_another_end(host, kind, &packet))
 		return false;
-	if (unlikely(kind == WEIR_FRAME_TRIMMED) &&
-	    weir_dscps_have(host->trimmed_dscps, packet.headers.traffic_class))
-		return false;
+	if (unlikely(weir_dscps_have(host->trimmed_dscps, packet.headers.traffic_class)) &&
+	    (kind == WEIR_FRAME_TRIMMED ||
+	     sink->header_bytes + payload_bytes < sink->least_bytes)) {
+		weir_port_drop_rx(&host->port, frame, WEIR_DROP_trimmed);
+		return true;
+	}
 	if (kind < WEIR_FRAME_IP)
 		packet.headers.traffic_class = 0;
 	packet.headers.payload_at = (uint16_t)stamp_at;

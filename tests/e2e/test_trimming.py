@@ -159,6 +159,15 @@ def test_only_a_trimmed_dscp_excuses_a_long_udp_length(sim):
         assert drops(sim(lab, profile).json) == {reason: 3}
 
 
+def test_a_raw_stream_does_not_take_a_trimmed_frame_for_a_whole_one(sim):
+    headers = ('"ethernet:020000000001 020000000002 0800", '
+               '"ipv4:4522 0000 0000 0000 4006 0000 0a000001 0a000002", '
+               '"tcp:1388 1770 00000001 00000002 5010 ffff 0000 0000"')
+    profile = overload("h1", keys=f'protocol = "raw"; headers = [{headers}];')
+    assert_every_loss_is_told(
+        sim(STAR, profile, "fabric.hosts=2", 'hosts.h0.speed="25G"').json)
+
+
 def test_rc_recovers_from_trimming_as_from_loss(sim):
     result = sim(LAB, """jobs = {
       s = { pattern = "incast"; from = "h1-h4"; to = "h0"; size = "400KB"; }; };""").json
