@@ -139,6 +139,15 @@ static void add_queue_notice(const struct weir_lab *lab)
 						 "duration = \"30us\"; };" MESSAGES( \
 							 "c", "h1", "h2", "start = \"65us\";"))
 
+/* Each queue of data is full with one frame, and the trimmed frames' with a few. */
+#define TRIMMING \
+	"format = 1;\nclasses = { data = { priority = 1; dscp = 8; limit = 256; " \
+	"trim = { size = 128; class = \"trimmed\"; last_hop_dscp = 41; }; };\n" \
+	"  trimmed = { priority = 5; dscp = [40, 41]; limit = \"2KB\"; }; };\n" \
+	"fabric = { topology = \"leaf-spine\"; leaves = 2; spines = 1; hosts_per_leaf = 2; };\n"
+
+#define TRIMMED_UET SMALL_PROFILE("protocol = \"uet\";", MESSAGES("a", "h1-h3", "h0", ""))
+
 static struct scene scenes[] = {
 	{SMALL_STAR WATCHED "defaults = { " TIMERS " };",
 	 BOTH_WAYS,
@@ -198,6 +207,11 @@ static struct scene scenes[] = {
 	 CREDIT_TRAFFIC,
 	 {"leaf0.p0", "leaf0.p1", "leaf0.p2"},
 	 .add_frames = add_pings},
+	{TRIMMING WATCHED "defaults = { ip_version = 6; vlan = 10; " TIMERS " };", TRIMMED_UET,
+	 .ports = {"leaf0.p0", "leaf0.p1", "leaf0.p2"}},
+	{TRIMMING WATCHED "defaults = { " TIMERS
+			  " vxlan = { tenants = { a = { vni = 2; hosts = \"h0-h3\"; }; }; }; };",
+	 TRIMMED_UET, .ports = {"leaf0.p0", "leaf0.p1", "leaf0.p2"}},
 };
 
 static void start(void)
