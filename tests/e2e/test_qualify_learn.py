@@ -50,7 +50,7 @@ def test_the_twin_has_the_hidden_settings_and_behaves_alike(weir, tmp_path):
     assert_bounds(result, {"classes.roce.ecn.kmin": 30e3, "classes.roce.ecn.kmax": 120e3,
                            "classes.roce.ecn.pmax": 0.5})
     assert [test["verdict"] for test in result["tests"].values()] == ["pass"] * 10
-    assert result["tests"]["learn-ecn"]["priorities"]["4"]["curve"]
+    assert result["tests"]["learn-ecn"]["priorities"]["11"]["curve"]
     assert "NOT SEEN: no frame shows" in (tmp_path / "twin.cfg").read_text()
     weir("check", "twin.cfg", code=0)
 
@@ -110,7 +110,8 @@ def test_less_usual_settings(weir):
     ["classes.b.lossless=false"],
     ["classes.a.lossless=true"],
     ["classes.b.limit=700KB", "classes.a.limit=600KB", "fabric.hosts=4"],
-    ["classes.a.weight=100", "classes.b.weight=1", 'classes.c={priority=1; dscp="40-63"; weight=1}'],
+    ["classes.a.weight=100", "classes.b.weight=1",
+     'classes.c={priority=1; dscp="40-63"; weight=1}'],
 ], ids=["three-speeds", "one-slow-port", "lossy", "lossless", "limits", "light-classes"])
 def test_other_switches_get_a_good_twin(weir, overrides):
     result = learn(weir, *overrides).json
@@ -132,9 +133,9 @@ def test_live_against_a_switch_whose_lab_it_has_not_seen(weir, tmp_path, tmp_pat
         (tmp_path / name).write_text(f"format = 1;\n{libconfig(lab)}")
     link = ["--link-socket", tmp_path_factory.mktemp("link") / "socket", "--slowdown", 30,
             *sets("defaults.speed=100G", "defaults.delay=5us")]
-    weir.start("switch", "hidden.cfg", *link, *sets(
-        "switches.s0.buffer.size=2MB", "switches.s0.watchdog={detect=\"2ms\"; restore=\"1ms\"; poll=\"100us\"}"
-    )).wait_for("forwarding")
+    hidden = sets("switches.s0.buffer.size=2MB",
+                  'switches.s0.watchdog={detect="2ms"; restore="1ms"; poll="100us"}')
+    weir.start("switch", "hidden.cfg", *link, *hidden).wait_for("forwarding")
     result = weir("qualify", "wiring.cfg", *link, "--learn", "twin.cfg", "--json", "-", code=0).json
     assert result["clock"] == "slowed" and result["lab"]["classes"]["roce"]["dscp"] == [11, 35]
     assert_bounds(result, {"switches.s0.mtu": 2000, "switches.s0.buffer.cell": 208,
@@ -144,10 +145,11 @@ def test_live_against_a_switch_whose_lab_it_has_not_seen(weir, tmp_path, tmp_pat
 
 def test_what_the_wire_does_not_show_is_marked(weir, tmp_path):
     result = learn(weir, "switches.s0.watchdog.action=alert", "classes.a.limit=100KB",
-                   "classes.b.limit=100KB", 'classes.b.ecn={kmin="20KB"; kmax="900KB"; pmax=1}').json
+                   "classes.b.limit=100KB",
+                   'classes.a.ecn={kmin="20KB"; kmax="200KB"; pmax=1}').json
     bases = {path: figure["basis"] for path, figure in result["learned"]["settings"].items()}
     assert bases["switches.s0.watchdog.enabled"] == "unseen"
-    assert bases["switches.s0.buffer.size"] == bases["classes.roce.ecn.kmax"] == "at least"
+    assert bases["switches.s0.buffer.size"] == bases["classes.bulk.ecn.kmax"] == "at least"
     assert "# AT LEAST: every threshold is static" in (tmp_path / "twin.cfg").read_text()
 
 

@@ -7,6 +7,7 @@
 #include "qualify/switch/ecn_rounds.h"
 
 #define FIRST_DEPTH_BYTES 65536
+#define NEARLY_ALL 0.95
 
 /* The figures are under the class's priority, with the keys that ecn-curve gives them. */
 static struct weir_learn_owner curve_owner(const struct weir_case *c)
@@ -26,7 +27,7 @@ static void record_depth(struct weir_case *c, const struct weir_ecn_case *ecn,
 	figure.unit = WEIR_LEARN_BYTES;
 	figure.value = found.value;
 	figure.error = found.error + (double)ecn->at_dequeue.error_bytes + frame_bytes;
-	figure.rounding = figure.error / 2;
+	figure.rounding = fmin(figure.error / 2, fmax(found.value / 100, frame_bytes));
 	*bytes = (uint64_t)weir_learn_record(c, curve_owner(c), figure);
 }
 
@@ -59,6 +60,7 @@ static void record_curve(struct weir_case *c, const struct weir_ecn_case *ecn,
 			.rounding = fmin(fit->pmax.error / 2, fit->pmax.value / 50),
 			.basis = top,
 			.remark = remark};
+	pmax.unit = WEIR_LEARN_SHARE;
 	weir_learn_record(c, curve_owner(c), pmax);
 	if (weir_ecn_case_tally(ecn) == &ecn->at_enqueue)
 		weir_case_note(c,
@@ -67,6 +69,19 @@ static void record_curve(struct weir_case *c, const struct weir_ecn_case *ecn,
 			       weir_learn_class(c)->name);
 	json_object_set_new(c->test, "curve",
 			    weir_ecn_describe_curve(weir_ecn_case_tally(ecn), fit));
+}
+
+/* A ramp that ends near 100% has hardly a step at Kmax, so it may go on rising until it gets there.
+ */
+static void allow_for_full_ramp(struct weir_ecn_fit *fit)
+{
+	if (!fit->ramps || fit->pmax.value + fit->pmax.error < NEARLY_ALL)
+		return;
+
+	const double span_bytes = fit->kmax_bytes.value - fit->kmin_bytes.value;
+
+	fit->kmax_bytes.error = fmax(fit->kmax_bytes.error, span_bytes * (1 / fit->pmax.value - 1));
+	fit->pmax.error = fmax(fit->pmax.error, 1 - fit->pmax.value);
 }
 
 static int learn_class(struct weir_case *c, struct weir_ecn_case *ecn)
@@ -87,9 +102,11 @@ static int learn_class(struct weir_case *c, struct weir_ecn_case *ecn)
 		return 0;
 	}
 	weir_learn_class(c)->ecn.kmin_bytes = (uint64_t)fit.kmin_bytes.value;
-	if ((rc = weir_ecn_refine(ecn, &fit)) == 0)
-		record_curve(c, ecn, &fit);
-	return rc;
+	if ((rc = weir_ecn_refine(ecn, &fit)) != 0)
+		return rc;
+	allow_for_full_ramp(&fit);
+	record_curve(c, ecn, &fit);
+	return 0;
 }
 
 /* Runs a case of its own for one priority, and moves what it found into the step's entry. */

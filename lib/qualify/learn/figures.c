@@ -120,6 +120,7 @@ static char *result_key(const struct weir_learn_owner *owner, const char *key,
 static json_t *describe(const struct weir_learn_figure *figure, const char *key)
 {
 	static const char *const bases[] = {"measured", "at least", "unseen"};
+	const double most = figure->unit == WEIR_LEARN_SHARE ? 1 : INFINITY;
 	const bool is_known = figure->basis != WEIR_LEARN_UNSEEN && !isnan(figure->value);
 
 	return json_pack("{s:O, s:s, s:s, s:o?, s:o?, s:s?}", "value", figure->setting, "basis",
@@ -127,7 +128,7 @@ static json_t *describe(const struct weir_learn_figure *figure, const char *key)
 			 is_known ? json_real(fmax(figure->value - figure->error, 0)) : NULL,
 			 "high",
 			 is_known && figure->basis == WEIR_LEARN_MEASURED
-				 ? json_real(figure->value + figure->error)
+				 ? json_real(fmin(figure->value + figure->error, most))
 				 : NULL,
 			 "remark", figure->remark);
 }

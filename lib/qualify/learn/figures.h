@@ -8,6 +8,7 @@
 
 enum weir_learn_unit {
 	WEIR_LEARN_NUMBER,
+	WEIR_LEARN_SHARE, /* a number that is at most 1 */
 	WEIR_LEARN_BYTES,
 	WEIR_LEARN_SECONDS,
 	WEIR_LEARN_ALPHA, /* a number that is likely to be a power of two */

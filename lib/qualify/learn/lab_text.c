@@ -10,24 +10,38 @@
 #define INDENT 2
 #define COMMENT_COLUMN 34
 
+/* Both bounds get the unit of the upper, and digits enough to tell them apart. */
+static void put_bounds(const char *key, double low, double high, FILE *out)
+{
+	static const char *const sizes[] = {" B", " KB", " MB", " GB"}, *const times[] = {
+										" ns", " us", " ms",
+										" s"};
+	const char *const *units = g_str_has_suffix(key, "_bytes") ? sizes
+				   : g_str_has_suffix(key, "_s")   ? times
+								   : NULL;
+	const int digits = MAX((int)ceil(log10(high / (high - low))) + 1, 4);
+	double scale = units == times ? 1e-9 : 1;
+	size_t unit = 0;
+
+	for (; units != NULL && unit + 1 < G_N_ELEMENTS(sizes) && high >= 1000 * scale; unit++)
+		scale *= 1000;
+	fprintf(out, "%.*g to %.*g%s", digits, low / scale, digits, high / scale,
+		units != NULL ? units[unit] : "");
+}
+
 static void put_comment(const json_t *figure, long column, FILE *out)
 {
-	const char *key = weir_result_text(figure, "figure"),
-		   *basis = weir_result_text(figure, "basis");
-	const char *remark = weir_result_text(figure, "remark");
-	const json_t *low = json_object_get(figure, "low"), *high = json_object_get(figure, "high");
-	char texts[2][WEIR_QUANTITY_BYTES];
+	const char *basis = weir_result_text(figure, "basis"),
+		   *remark = weir_result_text(figure, "remark");
+	const double low = weir_result_real(figure, "low"), high = weir_result_real(figure, "high");
 
 	fprintf(out, "%*s # ", (int)MAX(COMMENT_COLUMN - column, 0), "");
 	if (strcmp(basis, "measured") != 0)
 		fputs(strcmp(basis, "unseen") == 0 ? "NOT SEEN" : "AT LEAST", out);
-	else if (json_equal(low, high))
-		fputs("measured", out);
-	else if (strcmp(weir_result_format(key, low, texts[0]),
-			weir_result_format(key, high, texts[1])) != 0)
-		fprintf(out, "%s to %s", texts[0], texts[1]);
+	else if (low < high)
+		put_bounds(weir_result_text(figure, "figure"), low, high, out);
 	else
-		fprintf(out, "%.9g to %.9g", json_number_value(low), json_number_value(high));
+		fputs("measured", out);
 	fprintf(out, "%s%s", remark[0] != '\0' ? ": " : "", remark);
 }
 

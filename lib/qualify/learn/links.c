@@ -166,9 +166,9 @@ static int measure_excess(struct weir_case *c, uint32_t frame_bytes, struct weir
 
 static uint64_t fastest_bps(const struct weir_tester_setup *tester)
 {
-	uint64_t speed_bps = 0;
+	uint64_t speed_bps = weir_tester_speed_bps(tester, 0);
 
-	for (unsigned int i = 0; i < tester->port_count; i++)
+	for (unsigned int i = 1; i < tester->port_count; i++)
 		speed_bps = RTE_MAX(speed_bps, weir_tester_speed_bps(tester, i));
 	return speed_bps;
 }

@@ -90,7 +90,7 @@ static int try_overflow(void *context, struct weir_fill_outcome *outcome, bool *
 				 weir_dut_charge_bytes(tester, trial.streams[i].frame_bytes);
 	}
 	o->all_lost_some = true;
-	for (unsigned int i = 0; i < fill->senders; i++) {
+	for (unsigned int i = 0; i < RTE_DIM(tails) && tails[i] != NULL; i++) {
 		o->all_lost_some &= weir_trial_lost_frames(tails[i]) > 0;
 		if (i == 0)
 			o->unpaused_frames = sent_before_pause(fill->c, &trial, tails[i]->trace);

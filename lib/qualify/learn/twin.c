@@ -17,9 +17,12 @@
  */
 #define GOAL 0.015
 #define LEAST_RUNS 3
-#define MOST_RUNS 64
+/* Fewer runs than this may agree by chance, so they must meet a stricter goal. */
+#define FEW_RUNS 10
+#define GOAL_OF_FEW 0.003
+#define MOST_RUNS 512
 #define MOST_LIVE_RUNS 8
-#define MOST_FRAMES 8000000
+#define MOST_FRAMES 20000000
 #define SIGMAS 3
 #define DCQCN_FRAMES 40000
 #define MOST_SENDERS 6
@@ -118,7 +121,8 @@ static bool is_enough(const struct runs *runs, bool live)
 	bool is_exact = runs->count >= LEAST_RUNS;
 
 	for (enum metric m = 0; is_exact && m < METRICS; m++)
-		is_exact = standard_error(runs, m) <= GOAL * mean(runs, m);
+		is_exact = standard_error(runs, m) <=
+			   (runs->count < FEW_RUNS ? GOAL_OF_FEW : GOAL) * mean(runs, m);
 	return is_exact || runs->count >= (live ? MOST_LIVE_RUNS : MOST_RUNS) ||
 	       (runs->count >= LEAST_RUNS && runs->frames >= MOST_FRAMES);
 }
