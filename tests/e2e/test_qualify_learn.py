@@ -50,7 +50,7 @@ def test_the_twin_has_the_hidden_settings_and_behaves_alike(weir, tmp_path):
     assert_bounds(result, {"classes.roce.ecn.kmin": 30e3, "classes.roce.ecn.kmax": 120e3,
                            "classes.roce.ecn.pmax": 0.5})
     assert [test["verdict"] for test in result["tests"].values()] == ["pass"] * 10
-    assert result["tests"]["learn-ecn"]["priorities"]["11"]["curve"]
+    assert result["tests"]["learn-ecn"]["priorities"]["4"]["curve"]
     assert "NOT SEEN: no frame shows" in (tmp_path / "twin.cfg").read_text()
     weir("check", "twin.cfg", code=0)
 
@@ -183,6 +183,6 @@ def test_refusals(weir, arguments, cause):
 
 def test_a_drawn_switch():
     script = ROOT / "scripts/learn-switches.py"
-    done = subprocess.run([sys.executable, script, "--weir", BINARY, "4"],
+    done = subprocess.run([sys.executable, script, "--weir", BINARY, "11"],
                           capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stdout + done.stderr
