@@ -135,6 +135,18 @@ static void receive_credit(struct weir_credit *credit, struct rte_mbuf *frame, u
 		weir_credit_send_soon(credit);
 }
 
+/* Follows what the neighbour knew as it sent the frames that arrive now, to within a round trip. */
+static void follow_peer(struct weir_credit *credit, uint64_t now_ps)
+{
+	if (now_ps < credit->heard_ps)
+		return;
+	WEIR_FOR_EACH_BIT(p, credit->shim.port->credited) {
+		credit->heard[p] = credit->unheard[p];
+		credit->unheard[p] = credit->buffers[p].reported;
+	}
+	credit->heard_ps = now_ps + credit->round_trip_ps;
+}
+
 static void count_arrival(struct weir_credit *credit, struct rte_mbuf *frame, uint64_t now_ps)
 {
 	const int priority = weir_credit_priority(credit, credit->peer, frame);
@@ -146,6 +158,8 @@ static void count_arrival(struct weir_credit *credit, struct rte_mbuf *frame, ui
 	const uint32_t cells = WEIR_DIV_CEIL(weir_frame_bytes(frame), credit->cell_bytes);
 
 	buffer->received += cells;
+	buffer->has_stopped_peer = buffer->received - credit->heard[priority] >
+				   buffer->limit - credit->peer_frame_cells;
 	credit->data_late_ps =
 		RTE_MAX(credit->data_late_ps, lateness_ps(credit->shim.port, frame, now_ps));
 	if (unlikely((credit->stuck >> priority & 1) != 0))
@@ -158,6 +172,7 @@ static void rx(struct weir_shim *shim, struct rte_mbuf **frames, unsigned int co
 	struct weir_credit *credit = credit_of(shim);
 	unsigned int kept = 0;
 
+	follow_peer(credit, now_ps);
 	for (unsigned int i = 0; i < count; i++) {
 		struct rte_mbuf *frame = frames[i];
 
@@ -226,6 +241,7 @@ void weir_credit_attach(struct weir_port *port, const struct weir_lab *lab, bool
 		.peer_frame_cells = (uint32_t)weir_credit_frame_cells(lab, index),
 		.session = FIRST_SESSION,
 		.peer_session = FIRST_SESSION,
+		.round_trip_ps = weir_credit_round_trip_ps(lab, index),
 		.is_connected = true,
 		.has_link = weir_port_has_link(port),
 	};
@@ -236,6 +252,7 @@ void weir_credit_attach(struct weir_port *port, const struct weir_lab *lab, bool
 		credit->windows[p] = (struct weir_credit_window){
 			(uint32_t)weir_credit_cells(lab, peer, p), FIRST_TOTAL, FIRST_TOTAL};
 		credit->buffers[p] = make_buffer(credit, index, p);
+		credit->heard[p] = credit->unheard[p] = FIRST_TOTAL;
 	}
 	if (restarts)
 		restart(credit);

@@ -21,7 +21,8 @@ struct weir_credit_buffer {
 	uint32_t received; /* a total that wraps, with what was lost on the way */
 	uint32_t held; /* by its node. The rest of `received` is freed */
 	uint32_t reported; /* the freed total when its last report was due */
-	uint32_t throttled_cells; /* for its node: received while throttling, and not yet blamed */
+	bool has_stopped_peer; /* its neighbour had no credit left after the last frame */
+	uint32_t blamed_cells; /* for a switch: what is to come before it counts another pause */
 };
 
 /*

@@ -31,6 +31,12 @@ struct weir_credit {
 	bool asks; /* its next frame is to be answered */
 	bool is_connected;
 	bool has_link; /* it is connected, and weir_port_has_link() */
+	/* By priority: the freed totals that the neighbour has heard, and will have at `heard_ps`.
+	 */
+	uint32_t heard[WEIR_PRIORITIES];
+	uint32_t unheard[WEIR_PRIORITIES];
+	uint64_t heard_ps;
+	uint64_t round_trip_ps;
 	/* Only where weir may be late. */
 	uint64_t data_late_ps; /* the longest wait of data for a poll, since its last frame */
 	uint64_t wait_late_ps; /* what weir added to its last wait, until that is counted */

@@ -90,6 +90,11 @@ static uint64_t busy_return_bytes(const struct weir_lab *lab, uint32_t index)
 	return return_bytes(lab, index) + 2 * wire_bytes(port, weir_port_max_frame_bytes(port));
 }
 
+uint64_t weir_credit_round_trip_ps(const struct weir_lab *lab, uint32_t port)
+{
+	return weir_bytes_to_ps(return_bytes(lab, port), lab->ports[port].speed_bps);
+}
+
 static uint64_t most_report_cells(const struct weir_lab *lab, uint32_t port)
 {
 	return MAX_REPORT_BYTES / weir_credit_cell_bytes(lab, port);

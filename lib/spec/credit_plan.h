@@ -28,6 +28,8 @@ uint64_t weir_credit_cells(const struct weir_lab *lab, uint32_t port, unsigned i
 /* How much of that it frees before it sends a report. */
 uint64_t weir_credit_report_cells(const struct weir_lab *lab, uint32_t port, uint64_t credit_cells);
 
+/* From a report's start until the first bit of a frame that it allowed has arrived. */
+uint64_t weir_credit_round_trip_ps(const struct weir_lab *lab, uint32_t port);
 /* The credit that keeps the link full of its longest frames, whatever goes the other way. */
 uint64_t weir_credit_needed_cells(const struct weir_lab *lab, uint32_t port);
 /* The share of the link's rate that a class's credit allows to frames of one length, one way. */

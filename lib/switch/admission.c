@@ -58,8 +58,8 @@ static void attribute_pause(struct weir_switch_worker *worker, const struct weir
 }
 
 /*
- * A buffer that is too full for the link's rate holds its neighbour back, as a pause does. That is
- * counted as one pause when it begins, and as another for each buffer's worth that then comes.
+ * A buffer that is too full for the link's rate stops its neighbour, as a pause does. That counts
+ * as one pause, at most once for each buffer's worth of frames.
  */
 static enum weir_drop admit_on_credit(struct weir_switch_worker *worker,
 				      struct weir_switch_port *in,
@@ -73,12 +73,11 @@ static enum weir_drop admit_on_credit(struct weir_switch_worker *worker,
 	weir_credit_hold(buffer, meta->cells);
 	group->credit = buffer;
 	group->credit_cells += meta->cells;
-	if (buffer->held > buffer->throttle_cells) {
-		if (buffer->throttled_cells == 0)
-			attribute_pause(worker, meta);
-		buffer->throttled_cells += meta->cells;
-		if (buffer->throttled_cells >= buffer->limit)
-			buffer->throttled_cells = 0;
+	buffer->blamed_cells = weir_cells_over(buffer->blamed_cells, meta->cells);
+	if (buffer->has_stopped_peer && buffer->held > buffer->throttle_cells &&
+	    buffer->blamed_cells == 0) {
+		attribute_pause(worker, meta);
+		buffer->blamed_cells = buffer->limit;
 	}
 	return WEIR_NO_DROP;
 }

@@ -137,6 +137,26 @@ def test_a_slow_job_is_explained(weir, sim):
     assert described(weir)["warnings"] == []
 
 
+@pytest.mark.parametrize("senders, window, waits", [(2, 1000, True), (8, 20, False)])
+def test_a_queue_is_blamed_only_if_it_makes_a_sender_wait(sim, senders, window, waits):
+    result = sim(LAB, INCAST, f"fabric.hosts={senders + 1}", "jobs.incast.size=1MB",
+                 f"transport.window={window}", "transport.ack_every=1").json
+    assert port_of(result, "s0.p1")["priorities"]["3"]["peak_ingress_bytes"] > 77_500
+    assert bool(result["bottleneck"]["credit_waits"]) == waits
+    assert [origin["port"] for origin in result["bottleneck"]["pause_origins"]] == waits * ["s0.p0"]
+
+
+def test_a_frame_keeps_its_credit_while_a_router_looks_for_its_next_hop(sim):
+    lab = """
+        classes = { roce = { priority = 3; dscp = 26; flow_control = "credit"; credit = 32768; }; };
+        switches = { b = { ports = { up = {}; p0 = {}; }; }; r = { mode = "router";
+          ports = { p0 = {}; down = { link = "b.up"; delay = "50us"; }; }; }; };
+        hosts = { h1 = { link = "r.p0"; }; h0 = { link = "b.p0"; }; };
+        defaults = { resolve = false; };"""
+    result = sim(lab, stream(100)).json
+    assert result["totals"]["drops"] == 0 and result["jobs"]["s"]["latency"]["max_s"] > 150e-6
+
+
 def test_the_frames_on_the_wire(sim, tmp_path):
     """They are as the manual says, their totals wrap, and an idle link falls silent."""
     sim(LAB, stream(202), options=["--capture", "s0.p1=link.pcap"])
