@@ -302,6 +302,27 @@ def test_aicbs_text_has_groups_and_a_pipeline(sim, tmp_path):
     assert job["step_s"] == pytest.approx((4 + 3 - 1) * 3e-3, rel=0.02)
 
 
+def pipeline_of(tmp_path, pp, vpp):
+    """Four micro-batches, each of four rows that take 1 ms forward and 2 ms back."""
+    names = ["embedding_layer", "layer", "layer", "layer"] * 4
+    rows = [f"{name} -1 1000000 NONE 0 1000000 NONE 0 1000000 NONE 0 0" for name in names]
+    (tmp_path / "w.txt").write_text(
+        text_form(rows, f"pp: {pp} vpp: {vpp} ga: 4 all_gpus: {pp} pp_comm 500"))
+    return trace("w.txt")
+
+
+@pytest.mark.parametrize("pp, vpp", [(4, 1), (4, 2), (4, 4), (2, 4)])
+def test_aicbs_vpp_divides_the_bubble(sim, tmp_path, pp, vpp):
+    job = sim(star(4), pipeline_of(tmp_path, pp, vpp)).json["jobs"]["t"]
+    assert job["step_s"] == pytest.approx((4 + (pp - 1) / vpp) * 12e-3, rel=0.005)
+    assert moved(job["groups"]["pp"]) == (pp * vpp - 1) * 4 * 2 * 500
+
+
+def test_aicbs_vpp_needs_a_row_for_each_chunk(sim, tmp_path):
+    assert "w.txt:3: this micro-batch has 4 rows" in sim(
+        star(4), pipeline_of(tmp_path, 4, 5), code=2).stderr
+
+
 def stages(*sections):
     return "".join(f"[ pp_stage{i}: [rank{2 * i}, rank{2 * i + 1}] ]\n{CSV_HEADER}" + "".join(rows)
                    for i, rows in enumerate(sections))

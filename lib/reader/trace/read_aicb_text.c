@@ -33,7 +33,7 @@ struct text_reader {
 	struct weir_trace_builder *builder;
 	struct weir_lines *lines;
 	bool is_micro;
-	uint64_t tp, ep, pp, ranks, pp_bytes, checkpoints;
+	uint64_t tp, ep, pp, vpp, ranks, pp_bytes, checkpoints;
 	struct row *rows;
 	uint32_t row_count;
 	struct weir_aicb_section section;
@@ -57,6 +57,7 @@ static int read_setting(struct text_reader *r, const char *word)
 		{"model_parallel_NPU_group", 1, WEIR_MAX_RANKS, &r->tp},
 		{"ep", 1, WEIR_MAX_RANKS, &r->ep},
 		{"pp", 1, WEIR_MAX_RANKS, &r->pp},
+		{"vpp", 1, MAX_ROWS, &r->vpp},
 		{"all_gpus", 1, WEIR_MAX_RANKS, &r->ranks},
 		{"pp_comm", 0, WEIR_TRACE_MAX_CALL_BYTES, &r->pp_bytes},
 		{"checkpoint_initiates", 0, MAX_ROWS, &r->checkpoints},
@@ -234,38 +235,106 @@ static int add_handover(struct text_reader *r, const struct row *row, int stage_
 				  receives ? &r->last : &sent);
 }
 
-/* The rows before the first micro-batch, if any begins, are the step's own. */
-static uint32_t first_micro_batch(struct text_reader *r)
+/*
+ * Hands a model chunk's data to the next stage in the direction of `step`, or takes it from the one
+ * before. Between chunks it also `wraps` from one end of the pipeline to the other.
+ */
+static int hand_over(struct text_reader *r, const struct row *row, int step, bool wraps,
+		     bool receives)
 {
-	for (uint32_t i = 0; i < r->row_count; i++) {
-		if (r->rows[i].begins_micro_batch)
-			return i;
+	const int towards_peer = receives ? -step : step;
+	const int rc = add_handover(r, row, towards_peer, receives);
+
+	return rc == 0 && wraps ? add_handover(r, row, -towards_peer * (int)(r->pp - 1), receives)
+				: rc;
+}
+
+/* Some rows that follow each other. */
+struct rows {
+	const struct row *first;
+	uint32_t count;
+};
+
+static int add_forward(struct text_reader *r, struct rows rows)
+{
+	int rc = 0;
+
+	for (uint32_t i = 0; rc == 0 && i < rows.count; i++)
+		rc = add_work(r, &rows.first[i], FORWARD);
+	return rc;
+}
+
+static int add_backward(struct text_reader *r, struct rows rows)
+{
+	int rc = 0;
+
+	for (uint32_t i = rows.count; rc == 0 && i-- > 0;)
+		rc = add_work(r, &rows.first[i], INPUT_GRADIENT)
+			     ?: add_work(r, &rows.first[i], WEIGHT_GRADIENT);
+	return rc;
+}
+
+/* One pass of a micro-batch through one of a stage's `vpp` model chunks. */
+static int add_chunk(struct text_reader *r, struct rows micro_batch, uint32_t chunk,
+		     bool is_forward)
+{
+	const uint32_t from = (uint32_t)((uint64_t)micro_batch.count * chunk / r->vpp);
+	const uint32_t to = (uint32_t)((uint64_t)micro_batch.count * (chunk + 1) / r->vpp);
+	const struct rows rows = {micro_batch.first + from, to - from};
+	const struct row *last = &rows.first[rows.count - 1];
+	const bool has_earlier = chunk > 0, has_later = chunk + 1 < r->vpp;
+
+	if (is_forward)
+		return hand_over(r, rows.first, 1, has_earlier, true) ?: add_forward(r, rows) ?: hand_over(r, last, 1, has_later, false);
+	return hand_over(r, last, -1, has_later, true) ?: add_backward(r, rows) ?: hand_over(r, rows.first, -1, has_earlier, false);
+}
+
+/* Without a row that begins one, all the rows are one micro-batch. */
+static GArray *list_micro_batches(const struct text_reader *r)
+{
+	GArray *all = g_array_new(false, false, sizeof(struct rows));
+
+	for (const struct row *row = r->rows; row < r->rows + r->row_count; row++) {
+		if (row->begins_micro_batch)
+			g_array_append_vals(all, &(struct rows){row, 0}, 1);
+		if (all->len > 0)
+			g_array_index(all, struct rows, all->len - 1).count++;
 	}
-	r->rows[0].begins_micro_batch = true;
+	if (all->len == 0)
+		g_array_append_vals(all, &(struct rows){r->rows, r->row_count}, 1);
+	return all;
+}
+
+static int check_chunks(struct text_reader *r, const struct rows *micro_batches, uint32_t count)
+{
+	/* Without traffic between stages, there is nothing to interleave. */
+	if (r->pp == 1 || r->pp_bytes == 0)
+		r->vpp = 1;
+	for (uint32_t i = 0; i < count; i++) {
+		if (micro_batches[i].count < r->vpp)
+			return WEIR_REFUSE_LINE(r->lines, micro_batches[i].first->line,
+						"this micro-batch has %u rows, which cannot be "
+						"divided among the %u model chunks of vpp",
+						micro_batches[i].count, (uint32_t)r->vpp);
+	}
 	return 0;
 }
 
+/* Every micro-batch goes through one model chunk before any goes through the next. */
 static int add_step(struct text_reader *r)
 {
-	const struct row *first = &r->rows[first_micro_batch(r)], *end = r->rows + r->row_count;
-	int rc = 0;
+	g_autoptr(GArray) list = list_micro_batches(r);
+	const struct rows *micro_batches = &g_array_index(list, struct rows, 0);
+	/* The rows before the first micro-batch are the step's own. */
+	const struct rows own = {r->rows, (uint32_t)(micro_batches->first - r->rows)};
+	int rc = check_chunks(r, micro_batches, list->len) ?: add_forward(r, own);
+	const uint32_t passes = (uint32_t)r->vpp * list->len;
 
-	for (const struct row *row = r->rows; rc == 0 && row < end; row++) {
-		rc = row->begins_micro_batch ? add_handover(r, row, -1, true) : 0;
-		rc = rc ?: add_work(r, row, FORWARD);
-		if (row >= first && (row + 1 == end || row[1].begins_micro_batch))
-			rc = rc ?: add_handover(r, row, 1, false);
-	}
-	for (uint32_t i = r->row_count; rc == 0 && i-- > 0;) {
-		const struct row *row = &r->rows[i];
-
-		if (row >= first && (row + 1 == end || row[1].begins_micro_batch))
-			rc = add_handover(r, row, 1, true);
-		rc = rc ?: add_work(r, row, INPUT_GRADIENT) ?: add_work(r, row, WEIGHT_GRADIENT);
-		if (row->begins_micro_batch)
-			rc = rc ?: add_handover(r, row, -1, false);
-	}
-	return rc;
+	for (uint32_t i = 0; rc == 0 && i < passes; i++)
+		rc = add_chunk(r, micro_batches[i % list->len], i / list->len, true);
+	for (uint32_t i = passes; rc == 0 && i-- > 0;)
+		rc = add_chunk(r, micro_batches[i % list->len], i / list->len, false);
+	return rc ?: add_backward(r, own);
 }
 
 /* A microbenchmark has no backward pass: its rows run from the top. */
@@ -286,6 +355,7 @@ int weir_read_aicb_text(struct weir_trace_builder *builder, struct weir_lines *l
 		.tp = 1,
 		.ep = 1,
 		.pp = 1,
+		.vpp = 1,
 		.ranks = builder->reader->job->from.count,
 		.section = {.builder = builder, .lines = lines},
 	};
