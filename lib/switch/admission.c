@@ -145,6 +145,15 @@ static inline void append(struct weir_switch_worker *worker, struct weir_switch_
 		weir_queue_monitor_rise(out->monitor, weir_frame_meta(frames.head), cells);
 }
 
+void weir_enqueue_charged(struct weir_switch_worker *worker, struct rte_mbuf *frame)
+{
+	struct weir_frame_meta *meta = weir_frame_meta(frame);
+
+	meta->link = meta->ahead = NULL;
+	append(worker, &worker->sw->ports[meta->egress], meta->priority,
+	       (struct weir_fifo){frame, frame}, meta->cells);
+}
+
 /* Trims a frame that its queue had no room for, and takes it over. False if it cannot be trimmed.
  */
 static __rte_noinline bool enqueue_trimmed(struct weir_switch_worker *worker,
@@ -163,8 +172,7 @@ static __rte_noinline bool enqueue_trimmed(struct weir_switch_worker *worker,
 		weir_port_drop(&out->port, frame, drop, meta->priority);
 		return true;
 	}
-	meta->link = meta->ahead = NULL;
-	append(worker, out, meta->priority, (struct weir_fifo){frame, frame}, meta->cells);
+	weir_enqueue_charged(worker, frame);
 	return true;
 }
 

@@ -67,6 +67,9 @@ static inline void weir_release(struct weir_switch_worker *worker, struct weir_s
 /* Queues frames that another worker has admitted, and whose egress ports this worker owns. */
 void weir_enqueue(struct weir_switch_worker *worker, struct rte_mbuf **frames, unsigned int count);
 
+/* Queues a frame for one of this worker's ports, whose queue has already been charged for it. */
+void weir_enqueue_charged(struct weir_switch_worker *worker, struct rte_mbuf *frame);
+
 /* Takes over a frame whose egress is set, and admits and queues it at once. */
 void weir_admit(struct weir_switch_worker *worker, struct rte_mbuf *frame);
 

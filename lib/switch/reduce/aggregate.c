@@ -13,6 +13,7 @@ struct event {
 	struct weir_reducer *reducer;
 	struct weir_tree_table *table;
 	const struct weir_reduction_message *message;
+	uint64_t arrival_ps;
 	unsigned int port;
 	struct weir_tree *tree; /* or NULL */
 	uint64_t chunk; /* with a tree */
@@ -47,9 +48,15 @@ static unsigned int first_port(const struct weir_slot *slot)
 	return 64 * word + __builtin_ctzll(slot->ports[word]);
 }
 
+/* A copy of the message, to be changed and sent by a port. */
+static struct weir_port_message copy_to(const struct event *e, unsigned int port)
+{
+	return (struct weir_port_message){*e->message, e->arrival_ps, (uint16_t)port};
+}
+
 static void answer(const struct event *e, enum weir_reduction_opcode opcode)
 {
-	struct weir_port_message sent = {*e->message, (uint16_t)e->port};
+	struct weir_port_message sent = copy_to(e, e->port);
 
 	sent.message.opcode = opcode;
 	sent.message.payload_bytes = 0;
@@ -59,7 +66,7 @@ static void answer(const struct event *e, enum weir_reduction_opcode opcode)
 /* The message as the parent is to get it. */
 static struct weir_port_message climb(const struct event *e)
 {
-	struct weir_port_message sent = {*e->message, e->message->route[0].port};
+	struct weir_port_message sent = copy_to(e, e->message->route[0].port);
 
 	memcpy(sent.message.route, e->message->route + 1, LAST_HOP * sizeof(*e->message->route));
 	sent.message.route[LAST_HOP] = (struct weir_reduction_hop){.port = (uint16_t)e->port};
@@ -76,16 +83,19 @@ static void pass_up(const struct event *e)
 /* Passes an answer on to the child that asked. */
 static void pass_down(const struct event *e)
 {
-	struct weir_port_message sent = {*e->message, e->message->route[LAST_HOP].port};
+	struct weir_port_message sent = copy_to(e, e->message->route[LAST_HOP].port);
 
 	sent.message.route[0] = (struct weir_reduction_hop){0};
 	memcpy(sent.message.route + 1, e->message->route, LAST_HOP * sizeof(*e->message->route));
 	weir_reducer_send(e->reducer, &sent, e->now_ps);
 }
 
-static void load_chunk(struct weir_reduction_message *message, enum weir_reduction_opcode opcode,
+static void load_chunk(struct weir_port_message *sent, enum weir_reduction_opcode opcode,
 		       const struct weir_slot *slot)
 {
+	struct weir_reduction_message *message = &sent->message;
+
+	sent->arrival_ps = RTE_MAX(sent->arrival_ps, slot->arrival_ps);
 	message->opcode = opcode;
 	message->flags = slot->flags;
 	message->payload_bytes = slot->payload_bytes;
@@ -96,16 +106,16 @@ static void load_chunk(struct weir_reduction_message *message, enum weir_reducti
 static void send_sum(const struct event *e, const struct weir_slot *slot,
 		     struct weir_port_message sent)
 {
-	load_chunk(&sent.message, WEIR_REDUCTION_CONTRIBUTION, slot);
+	load_chunk(&sent, WEIR_REDUCTION_CONTRIBUTION, slot);
 	sent.message.distance = (uint16_t)(e->chunk - e->tree->oldest);
 	weir_reducer_send(e->reducer, &sent, e->now_ps);
 }
 
 static void send_result(const struct event *e, const struct weir_slot *slot, unsigned int port)
 {
-	struct weir_port_message sent = {*e->message, (uint16_t)port};
+	struct weir_port_message sent = copy_to(e, port);
 
-	load_chunk(&sent.message, WEIR_REDUCTION_RESULT, slot);
+	load_chunk(&sent, WEIR_REDUCTION_RESULT, slot);
 	sent.message.qpn = e->tree->qpns[port];
 	sent.message.distance = (uint16_t)(e->tree->limit - e->chunk);
 	memset(sent.message.route, 0, sizeof(sent.message.route));
@@ -155,6 +165,7 @@ static void add(const struct event *e)
 	slot->ports[e->port / 64] |= UINT64_C(1) << e->port % 64;
 	slot->sum += message->sum;
 	slot->stamp_ps = RTE_MAX(slot->stamp_ps, message->stamp_ps);
+	slot->arrival_ps = RTE_MAX(slot->arrival_ps, e->arrival_ps);
 	slot->flags |= message->flags & WEIR_REDUCTION_RESENT;
 	if (++slot->count < e->tree->hop.children)
 		return;
@@ -249,11 +260,12 @@ static void receive_from_parent(const struct event *e)
 		return;
 	if (message->opcode == WEIR_REDUCTION_MISSING) {
 		slot->flags |= WEIR_REDUCTION_RESENT;
-		send_sum(e, slot, (struct weir_port_message){*message, (uint16_t)e->port});
+		send_sum(e, slot, copy_to(e, e->port));
 		return;
 	}
 	slot->sum = message->sum;
 	slot->stamp_ps = message->stamp_ps;
+	slot->arrival_ps = RTE_MAX(slot->arrival_ps, e->arrival_ps);
 	slot->flags |= message->flags & WEIR_REDUCTION_RESENT;
 	finish(e, slot, e->chunk + message->distance);
 }
@@ -265,6 +277,7 @@ void weir_reducer_handle(struct weir_reducer *reducer, const struct weir_port_me
 		.reducer = reducer,
 		.table = &reducer->table,
 		.message = &received->message,
+		.arrival_ps = received->arrival_ps,
 		.port = received->port,
 		.tree = weir_tree_find(&reducer->table, received->message.tree),
 		.now_ps = now_ps,

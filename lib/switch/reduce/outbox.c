@@ -13,7 +13,7 @@
 #define RETRY_PS WEIR_US
 
 struct weir_waiting {
-	struct weir_reduction_message message;
+	struct weir_port_message sent;
 	struct weir_waiting *next;
 };
 
@@ -74,16 +74,18 @@ static void lose(struct weir_switch_port *out, enum weir_drop reason, unsigned i
 	weir_port_count_drop(&out->port, reason, priority);
 }
 
-static void queue_frame(struct weir_outbox *outbox, struct weir_switch_port *out,
-			const struct weir_reduction_message *message, uint64_t now_ps)
+/* NULL, and counted as a drop, without an mbuf. */
+static struct rte_mbuf *make_frame(struct weir_outbox *outbox, struct weir_switch_port *out,
+				   const struct weir_port_message *sent, uint64_t now_ps)
 {
+	const struct weir_reduction_message *message = &sent->message;
 	struct weir_switch_worker *worker = worker_of(out);
 	struct weir_pool *pool = worker->node.pool;
 	struct rte_mbuf *frame = weir_pool_get(pool);
 
 	if (frame == NULL) {
 		lose(out, WEIR_DROP_no_mbuf, message->priority);
-		return;
+		return NULL;
 	}
 
 	const struct weir_arrival arrival = weir_arrival_at(worker, out->index, now_ps);
@@ -92,41 +94,51 @@ static void queue_frame(struct weir_outbox *outbox, struct weir_switch_port *out
 	/* Live, a switch's pool also holds what devices have received. */
 	weir_reduction_make(path_for(outbox, message), frame, pool, pool->mempool != NULL, message);
 	weir_classify(&arrival, frame, weir_frame_bytes(frame));
+	meta->arrival_ps = sent->arrival_ps;
 	meta->priority = message->priority;
 	meta->lossless = false;
 	meta->egress = out->index;
 	worker->made_frames++;
 	worker->busy_ps = now_ps;
 	out->port.counters.reduction_tx_frames++;
-	weir_admit(worker, frame);
+	return frame;
 }
 
-/* Whether the message's frame would now be dropped for want of room, and is not to be. */
-static bool must_wait(struct weir_outbox *outbox, struct weir_switch_port *out,
-		      const struct weir_reduction_message *message)
+/* Makes the message's frame and admits it. Returns false, and does nothing, if it is to wait. */
+static bool try_to_queue(struct weir_outbox *outbox, struct weir_switch_port *out,
+			 const struct weir_port_message *sent, uint64_t now_ps)
 {
+	const struct weir_reduction_message *message = &sent->message;
 	struct weir_switch_worker *worker = worker_of(out);
 	const unsigned int priority = message->priority;
-	const struct weir_limits *limits = &out->classes[priority].limits;
+	const bool is_lossless =
+		((worker->sw->lossless & out->port.lossless & ~out->shut) >> priority & 1) != 0;
 	const uint32_t cells =
 		weir_switch_cells(worker->sw, frame_bytes(path_for(outbox, message), message));
-	uint32_t account_cells = out->queues[priority].lossy_cells;
 
-	if ((worker->sw->lossless & out->port.lossless & ~out->shut & 1U << priority) == 0)
+	if (is_lossless &&
+	    weir_buffer_charge(&worker->buffer, &out->classes[priority].limits,
+			       &out->queues[priority].lossy_cells, cells) != WEIR_NO_DROP)
 		return false;
-	if (weir_buffer_charge(&worker->buffer, limits, &account_cells, cells) != WEIR_NO_DROP)
-		return true;
-	weir_buffer_refund(&worker->buffer, limits, &account_cells, cells);
-	return false;
+
+	struct rte_mbuf *frame = make_frame(outbox, out, sent, now_ps);
+
+	if (is_lossless && frame == NULL)
+		weir_release_lossy(worker, out, priority, cells);
+	else if (is_lossless)
+		weir_enqueue_charged(worker, frame);
+	else if (frame != NULL)
+		weir_admit(worker, frame);
+	return true;
 }
 
-static void push(struct weir_outbox *outbox, const struct weir_reduction_message *message)
+static void push(struct weir_outbox *outbox, const struct weir_port_message *sent)
 {
 	struct weir_waiting *entry = outbox->spare ?: &outbox->entries[outbox->used_entries++];
-	const unsigned int priority = message->priority;
+	const unsigned int priority = sent->message.priority;
 
 	outbox->spare = entry->next;
-	*entry = (struct weir_waiting){*message, NULL};
+	*entry = (struct weir_waiting){*sent, NULL};
 	*(outbox->heads[priority] != NULL ? &outbox->tails[priority]->next
 					  : &outbox->heads[priority]) = entry;
 	outbox->tails[priority] = entry;
@@ -163,14 +175,16 @@ void weir_outbox_send(struct weir_reducer *reducer, const struct weir_port_messa
 
 	if (frame_bytes(path, message) - path->l3_at > config->mtu_bytes) {
 		lose(out, WEIR_DROP_egress_mtu, message->priority);
-	} else if (outbox->heads[message->priority] == NULL && !must_wait(outbox, out, message)) {
-		queue_frame(outbox, out, message, now_ps);
-	} else if (outbox->count == 2 * most_chunks(reducer->sw)) {
+		return;
+	}
+	if (outbox->heads[message->priority] == NULL && try_to_queue(outbox, out, sent, now_ps))
+		return;
+	if (outbox->count == 2 * most_chunks(reducer->sw)) {
 		lose(out, WEIR_DROP_buffer_full, message->priority);
 	} else if (outbox->count < most_chunks(reducer->sw) || !is_repair(message)) {
 		if (outbox->count == 0)
 			outbox->retry_ps = now_ps + RETRY_PS;
-		push(outbox, message);
+		push(outbox, sent);
 		weir_port_kick(&out->port);
 	}
 }
@@ -182,10 +196,8 @@ void weir_outbox_flush(struct weir_reducer *reducer, unsigned int port, uint64_t
 
 	WEIR_FOR_EACH_BIT(p, outbox->priorities) {
 		while (outbox->heads[p] != NULL &&
-		       !must_wait(outbox, out, &outbox->heads[p]->message)) {
-			queue_frame(outbox, out, &outbox->heads[p]->message, now_ps);
+		       try_to_queue(outbox, out, &outbox->heads[p]->sent, now_ps))
 			pop(outbox, p);
-		}
 	}
 	outbox->retry_ps = now_ps + RETRY_PS;
 	weir_finish_admission(worker_of(out));

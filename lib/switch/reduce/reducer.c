@@ -53,6 +53,7 @@ static enum weir_drop read_frame(const struct weir_arrival *arrival, struct rte_
 	if (!arrival->worker->node.pool->omits_icrcs && !weir_frame_icrc_is_right(frame, &headers))
 		return WEIR_DROP_icrc;
 	received->port = arrival->in->index;
+	received->arrival_ps = weir_port_arrival_ps(&arrival->in->port, frame, arrival->now_ps);
 	if (!weir_reduction_read(data, frame->data_len, &headers, &received->message) ||
 	    !can_follow(sw, received))
 		return WEIR_DROP_reduction_invalid;

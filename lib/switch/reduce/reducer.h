@@ -12,6 +12,7 @@
 /* A message, with the port that it came by or is to leave by. */
 struct weir_port_message {
 	struct weir_reduction_message message;
+	uint64_t arrival_ps; /* of the last frame that went into it. Nothing leaves before that */
 	uint16_t port;
 };
 
@@ -26,6 +27,7 @@ struct weir_slot {
 	uint64_t chunk;
 	uint64_t sum;
 	uint64_t stamp_ps;
+	uint64_t arrival_ps;
 	uint16_t payload_bytes;
 	uint16_t count; /* of the children that have contributed */
 	uint8_t state;

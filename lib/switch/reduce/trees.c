@@ -198,7 +198,8 @@ bool weir_reducer_audit(const struct weir_reducer *reducer)
 	const struct weir_tree_table *table = &reducer->table;
 	uint64_t slots = table->free_slots;
 
-	FOR_EACH_TREE(tree, table) {
+	FOR_EACH_TREE(tree, table)
+	{
 		if (tree->is_used && !keeps_to_its_slots(table, tree))
 			return false;
 		slots += tree->is_used ? tree->limit - tree->oldest - 1 : 0;
