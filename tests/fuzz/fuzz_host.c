@@ -108,6 +108,8 @@ static struct scene scenes[] = {
 	SCENE(CREDIT_LAB
 	      "defaults = { mtu = 400; };\nhosts = { h0 = { link = \"h1\"; }; h1 = {}; };\n",
 	      CREDIT_TRAFFIC),
+	SCENE(REDUCING_LAB(""), IN_NETWORK),
+	SCENE(REDUCING_LAB("ip_version = 6; vlan = 10; impair = { loss = 0.03; };"), IN_NETWORK),
 };
 
 static void start(void)

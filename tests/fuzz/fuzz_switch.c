@@ -212,6 +212,12 @@ static struct scene scenes[] = {
 	{TRIMMING WATCHED "defaults = { " TIMERS
 			  " vxlan = { tenants = { a = { vni = 2; hosts = \"h0-h3\"; }; }; }; };",
 	 TRIMMED_UET, .ports = {"leaf0.p0", "leaf0.p1", "leaf0.p2"}},
+	{REDUCING_LAB(TIMERS), IN_NETWORK, .ports = {"leaf0.p0", "leaf0.p1", "leaf0.p2"}},
+	{REDUCING_LAB("impair = { loss = 0.05; };"), IN_NETWORK,
+	 .ports = {"leaf0.p0", "leaf0.p2", "spine0.p0", "spine0.p1"}},
+	{SMALL_STAR "defaults = { reduction = { enabled = true; slots = 2; }; ip_version = 6; "
+		    "vlan = 10; trust = \"pcp\"; };",
+	 IN_NETWORK, .ports = {"s0.p0", "s0.p1", "s0.p2"}},
 };
 
 static void start(void)

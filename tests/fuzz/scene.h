@@ -56,6 +56,20 @@
 
 #define BOTH_WAYS SMALL_PROFILE("", MESSAGES("a", "h0", "h1", "") MESSAGES("b", "h1", "h0", ""))
 
+/* Two leaves with two hosts each and a spine, which have few slots and room for two trees. */
+#define REDUCING_LAB(keys) \
+	SMALL_LAB "fabric = { topology = \"leaf-spine\"; leaves = 2; spines = 1; " \
+		  "hosts_per_leaf = 2; };\n" \
+		  "defaults = { reduction = { enabled = true; trees = 2; slots = 4; }; " keys \
+		  " };\n"
+
+/* Its straggler makes the others probe. */
+#define IN_NETWORK \
+	SMALL_PROFILE("first_psn = 16777214; retries = 2;", \
+		      "a = { pattern = \"allreduce\"; algorithm = \"in-network\"; " \
+		      "ranks = \"all\"; size = 1800; channels = 2; compute = \"1us\"; " \
+		      "stragglers = \"h2\"; straggler_factor = 30; };")
+
 struct scene {
 	const char *lab;
 	const char *profile;
