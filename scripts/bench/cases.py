@@ -54,7 +54,11 @@ STREAM = (
 )
 TRANSPORT = (
     "transport: RC WRITEs with DCQCN and a PMTU of 4096 between two hosts on one core; the frames\n"
-    "  with data that arrive. They pass by pointer."
+    "  with data that arrive. They pass by pointer. uet is the same over UET with NSCC."
+)
+SPRAYED = (
+    "sprayed: a simulation of 1,024 hosts on trimming.cfg, each writing 2 MB to one other. uet has\n"
+    "  NSCC. rc is sprayed by the switches, with out_of_order and an ACK for every third frame."
 )
 SIMULATION = (
     "simulation: each host writes to one other; frames with data in a second of the wall clock,\n"
@@ -182,6 +186,10 @@ CASES = [
     Case("stream/78/fields", generating.fields, "pps", STREAM),
     *(Case(f"transport/{qps}-qps", partial(generating.transport, qps=qps), "pps", TRANSPORT)
       for qps in (1, 65536)),
+    Case("transport/uet", partial(generating.transport, qps=1, overrides=generating.UET), "pps",
+         TRANSPORT),
+    *(Case(f"sprayed/{name}", partial(simulating.speed, work=work, threads=1), "pps", SPRAYED)
+      for name, work in (("rc", simulating.SPRAYED_RC), ("uet", simulating.SPRAYED_UET))),
     *(
         Case(f"simulation/{lab}/{name}", partial(figure, work=work, threads=threads), unit,
              SIMULATION)
@@ -250,6 +258,8 @@ TARGETS = [
     Target("stream/78/fields", 0.7, over="stream/78/testpmd"),
     Target("transport/1-qps", 0.4, over="stream/4170/testpmd"),
     Target("transport/65536-qps", 0.2, over="stream/4170/testpmd"),
+    Target("transport/uet", 0.7, over="transport/1-qps"),
+    Target("sprayed/uet", 1, over="sprayed/rc"),
     Target("simulation/leaf-spine/1-thread", 2.2, over=BEFORE),
     Target("simulation/leaf-spine/memory", 30e6, bound="at_most"),
     *(Target(f"simulation/{lab}/2-threads", 1.7, over=f"simulation/{lab}/1-thread")

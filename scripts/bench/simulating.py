@@ -43,6 +43,11 @@ LEAF_SPINE = Permutation("leaf-spine.cfg", 128, 20_000_000, (
 FAT_TREE = Permutation("fat-tree.cfg", 1024, 2_000_000, (
     "fabric.k=16", "defaults.speed=100G", "defaults.balance.mode=spray",
     "transport.out_of_order=true"))
+SPRAYED_UET = Permutation("trimming.cfg", 1024, 2_000_000, (
+    "fabric.k=16", "jobs.pairs.class=data", "transport.protocol=uet"))
+SPRAYED_RC = Permutation("trimming.cfg", 1024, 2_000_000, (
+    "fabric.k=16", "jobs.pairs.class=data", "defaults.balance.mode=spray",
+    "transport.out_of_order=true", "transport.ack_every=3"))
 RAIL = Permutation("rail.cfg", 16384, 1_000_000, (
     "fabric.servers=2048", "defaults.buffer.size=512MiB"))
 STEP_8B = Step("dense-8b.cfg", (
