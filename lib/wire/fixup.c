@@ -6,6 +6,7 @@
 #include <netinet/tcp.h>
 
 #include "wire/icrc.h"
+#include "wire/uet.h"
 
 bool weir_packet_can_fix_up(const uint8_t *frame, const struct weir_headers *h)
 {
@@ -54,6 +55,18 @@ static void fix_up_transport(uint8_t *frame, const struct weir_headers *h)
 	weir_put16(l4 + at, checksum == 0 && h->protocol == WEIR_IP_UDP ? 0xffff : checksum);
 }
 
+/* UET's CRC covers the UDP checksum, so only a packet without one can be put right. */
+static void fix_up_uet(uint8_t *frame, const struct weir_headers *h)
+{
+	const uint8_t *udp = frame + h->l4_at;
+	const uint32_t from = h->l3_at + weir_uet_crc_from(frame + h->l3_at);
+	const uint32_t crc_at = h->end_at - WEIR_UET_CRC_BYTES;
+
+	if (WEIR_GET(udp, udp, dst_port) == WEIR_UET_UDP_PORT &&
+	    WEIR_GET(udp, udp, checksum) == 0 && WEIR_GET(udp, udp, length) == h->end_at - h->l4_at)
+		weir_put32(frame + crc_at, weir_uet_crc(frame + from, crc_at - from));
+}
+
 /* The ICRC comes before the UDP checksum, which covers it. */
 void weir_packet_fix_up(uint8_t *frame, const struct weir_headers *h)
 {
@@ -63,6 +76,8 @@ void weir_packet_fix_up(uint8_t *frame, const struct weir_headers *h)
 		weir_ipv4_set_checksum(frame + h->l3_at);
 	if (h->bth_at != 0)
 		weir_icrc_put(frame + icrc_at, weir_icrc(frame + h->l3_at, icrc_at - h->l3_at));
+	else if (h->protocol == WEIR_IP_UDP && h->payload_bytes >= WEIR_UET_CRC_BYTES)
+		fix_up_uet(frame, h);
 	fix_up_transport(frame, h);
 }
 

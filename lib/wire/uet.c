@@ -42,14 +42,19 @@ __attribute__((constructor)) static void choose_instructions(void)
 		make_weights();
 }
 
-CLMUL static uint32_t sparse_clmul(const uint8_t *data, uint32_t words, uint32_t weight)
+/* `weight` is that of the zeros after the head, or 0 if there are none. */
+CLMUL static uint32_t sparse_clmul(const uint8_t *data, uint32_t head_bytes, uint32_t weight)
 {
 	uint64_t crc = UINT32_MAX, word;
 
-	for (size_t i = 0; i < words; i++) {
-		memcpy(&word, data + 8 * i, sizeof(word));
+	for (; head_bytes >= sizeof(word); head_bytes -= sizeof(word), data += sizeof(word)) {
+		memcpy(&word, data, sizeof(word));
 		crc = _mm_crc32_u64(crc, word);
 	}
+	while (head_bytes-- > 0)
+		crc = _mm_crc32_u8((uint32_t)crc, *data++);
+	if (weight == 0)
+		return ~(uint32_t)crc;
 
 	const __m128i product = _mm_clmulepi64_si128(_mm_cvtsi64_si128((long long)crc),
 						     _mm_cvtsi32_si128((int)weight), 0);
@@ -61,10 +66,8 @@ CLMUL static uint32_t sparse_clmul(const uint8_t *data, uint32_t words, uint32_t
 uint32_t weir_uet_crc_sparse(const uint8_t *data, uint32_t head_bytes, uint32_t bytes)
 {
 #ifdef __x86_64__
-	const uint32_t words = (head_bytes + 7) / 8;
-
-	if (8 * words < bytes && weights[bytes - 8 * words] != 0)
-		return sparse_clmul(data, words, weights[bytes - 8 * words]);
+	if (weights[bytes == head_bytes ? FEWEST_ZEROS : bytes - head_bytes] != 0)
+		return sparse_clmul(data, head_bytes, weights[bytes - head_bytes]);
 #endif
 	return ~extend(extend(UINT32_MAX, data, head_bytes), zeros, bytes - head_bytes);
 }

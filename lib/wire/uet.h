@@ -186,5 +186,6 @@ static inline uint32_t weir_uet_crc_from(const uint8_t *ip)
 
 /* The trailer's CRC-32C of `bytes`. Unlike RoCE's ICRC, it is sent high byte first. */
 uint32_t weir_uet_crc(const uint8_t *data, uint32_t bytes);
-/* The same if all is zeros after `head_bytes`, at a cost that does not depend on `bytes`. */
+/* The same with zeros after `head_bytes`, which are not read, at a cost that does not depend on
+ * `bytes`. */
 uint32_t weir_uet_crc_sparse(const uint8_t *data, uint32_t head_bytes, uint32_t bytes);

@@ -13,6 +13,17 @@
 #define EACH_WAY(transport, more) \
 	SMALL_PROFILE(transport, MESSAGES("a", "h0", "h1", more) MESSAGES("b", "h1", "h0", more))
 
+#define UET(keys) "protocol = \"uet\"; first_psn = 5; " keys
+
+/* The switch's slow port trims, and h0's loses frames. */
+#define TRIMMING_PAIR \
+	"format = 1; fabric = { topology = \"star\"; hosts = 2; }; defaults = { resolve = false; " \
+	"};\n" \
+	"classes = { bulk = { priority = 1; dscp = 8; limit = 512; trim = { class = \"cut\"; }; " \
+	"};\n" \
+	"  cut = { priority = 5; dscp = 40; }; };\n" \
+	"hosts = { h0 = { speed = \"10G\"; impair = { loss = 0.2; }; }; };\n"
+
 #define SCENE(lab, profile) \
 	{ \
 		lab, profile, .ports = { "h0" } \
@@ -105,6 +116,14 @@ static struct scene scenes[] = {
 	SCENE(PAIR("resolve = false;"), "format = 1;\n"
 					"jobs = { a = { pattern = \"replay\"; file = \"capture\";\n"
 					"  from = \"h1\"; to = \"h0\"; }; };\n"),
+	SCENE(PAIR("resolve = false;"), EACH_WAY(UET(""), "message = 600; immediate = true;")),
+	SCENE(PAIR("ip_version = 6; verify_icrc = \"off\";"),
+	      EACH_WAY(UET("delivery = \"ordered\"; window = 2;"), "verb = \"send\";")),
+	SCENE(TRIMMING_PAIR,
+	      EACH_WAY(UET("congestion = \"rccc\"; rccc = { oversubscription = 2; }; "
+			   "base_rtt = \"10ns\"; entropy = \"reps\";"),
+		       "class = \"bulk\"; message = 600;")),
+	SCENE(TRIMMING_PAIR, EACH_WAY(UET("nscc = { with_rccc = true; };"), "class = \"bulk\";")),
 	SCENE(CREDIT_LAB
 	      "defaults = { mtu = 400; };\nhosts = { h0 = { link = \"h1\"; }; h1 = {}; };\n",
 	      CREDIT_TRAFFIC),

@@ -22,6 +22,7 @@ struct pen {
 	unsigned int mtu_bytes;
 	bool has_liveness; /* BFD is quick enough to notice a silent link */
 	bool has_credits; /* in place of PFC, in the class roce and maybe in gold */
+	bool has_uet; /* most jobs use it */
 	bool has_gold; /* a second lossless class */
 	bool has_bonds; /* each host has a LAG */
 	bool has_servers;

@@ -60,6 +60,13 @@ static void draw_lossless(struct pen *pen, const char *name, unsigned int priori
 	SAY(pen, " };\n");
 }
 
+static void draw_trim(struct pen *pen)
+{
+	pen->scenario->hazards |= HAZARD_TRIMMING;
+	SAY(pen, " trim = { class = \"cnp\"; dscp = 50; last_hop_dscp = %u;", between(pen, 50, 51));
+	SAY(pen, " size = %u; };", spread(pen, 132, 400));
+}
+
 static void draw_classes(struct pen *pen, unsigned int channels)
 {
 	const unsigned int priority = between(pen, 2, 3);
@@ -75,9 +82,11 @@ static void draw_classes(struct pen *pen, unsigned int channels)
 		draw_lossless(pen, "gold", between(pen, 4, 5), "");
 	SAY(pen, "  bulk = { priority = 1; dscp = 8;");
 	draw_threshold(pen);
+	if (chance(pen, pen->has_uet ? 60 : 15))
+		draw_trim(pen);
 	/* ARP must find room, or no job would start. */
 	SAY(pen, " };\n  rest = { priority = 0; reserve = 32768; };\n");
-	SAY(pen, "  cnp = { priority = 6; dscp = 48; strict = %s; };\n};\n",
+	SAY(pen, "  cnp = { priority = 6; dscp = [48, 50, 51]; strict = %s; };\n};\n",
 	    ONE_OF(pen, "true", "false"));
 }
 

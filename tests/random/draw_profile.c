@@ -12,13 +12,13 @@ struct job {
 
 static void draw_class(struct pen *pen)
 {
-	if (chance(pen, 15))
+	if (chance(pen, pen->has_uet ? 60 : 15))
 		SAY(pen, " class = \"bulk\";");
 	else if (pen->has_gold && chance(pen, 50))
 		SAY(pen, " class = \"gold\";");
 }
 
-static struct job draw_transport(struct pen *pen, const struct weir_lab *lab)
+static struct job draw_rc(struct pen *pen, const struct weir_lab *lab)
 {
 	const bool out_of_order = chance(pen, 25), dctcp = chance(pen, 15);
 	struct job job = {256U << between(pen, 0, 4), !out_of_order && !dctcp};
@@ -44,6 +44,44 @@ static struct job draw_transport(struct pen *pen, const struct weir_lab *lab)
 	}
 	SAY(pen, " };\n   ");
 	return job;
+}
+
+static struct job draw_uet(struct pen *pen, const struct weir_lab *lab)
+{
+	struct job job = {.pmtu_bytes = 256U << between(pen, 0, 4)};
+
+	while (job.pmtu_bytes + 112 > lab->ports[0].mtu_bytes)
+		job.pmtu_bytes /= 2;
+	pen->scenario->hazards |= pen->has_detours || pen->has_bonds ? HAZARD_SPRAYING : 0;
+	SAY(pen, "\n    transport = { protocol = \"uet\"; pmtu = %u;", job.pmtu_bytes);
+	SAY(pen, " congestion = \"%s\";", ONE_OF(pen, "nscc", "nscc", "rccc", "rccc", "none"));
+	SAY(pen, " nscc = { with_rccc = %s; };", ONE_OF(pen, "false", "false", "true"));
+	SAY(pen, " entropy = \"%s\";", ONE_OF(pen, "bitmap", "oblivious", "reps"));
+	SAY(pen, "\n      timeout = \"%uus\";", spread(pen, 200, 20000));
+	SAY(pen, " retries = %u;", fault(pen, 10, HAZARD_FEW_RETRIES) ? between(pen, 0, 3) : 1000);
+	if (chance(pen, 25))
+		SAY(pen, " delivery = \"ordered\";");
+	if (chance(pen, 30))
+		SAY(pen, " entropy_values = %u;", 1U << between(pen, 0, 9));
+	if (chance(pen, 30))
+		SAY(pen, " ack_every = %u;", spread(pen, 1, 256));
+	if (chance(pen, 20))
+		SAY(pen, " window = %u;", spread(pen, 1, 256));
+	if (chance(pen, 40))
+		SAY(pen, " reorder_window = %u;", 1U << between(pen, 6, 8));
+	if (chance(pen, 20))
+		SAY(pen, " reorder_timeout = \"%uus\";", spread(pen, 2, 200));
+	if (chance(pen, 20))
+		SAY(pen, " ack_class = \"%s\";", ONE_OF(pen, "bulk", "roce"));
+	if (chance(pen, 20))
+		SAY(pen, " rccc = { oversubscription = %u; };", between(pen, 1, 8));
+	SAY(pen, " };\n   ");
+	return job;
+}
+
+static struct job draw_transport(struct pen *pen, const struct weir_lab *lab)
+{
+	return pen->has_uet && chance(pen, 80) ? draw_uet(pen, lab) : draw_rc(pen, lab);
 }
 
 /* For a pattern in which about `transfers` of that size make up an iteration. */

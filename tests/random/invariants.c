@@ -7,6 +7,7 @@
 #include "port/credit.h"
 #include "port/shim.h"
 #include "result/judge.h"
+#include "result/value.h"
 #include "switch/inspect.h"
 #include "switch/switch.h"
 
@@ -28,6 +29,8 @@ static const unsigned int excuses[WEIR_DROPS] = {
 	[WEIR_DROP_bfd_invalid] = HAZARD_CORRUPTION,
 	[WEIR_DROP_lacp_invalid] = HAZARD_CORRUPTION,
 	[WEIR_DROP_icrc] = HAZARD_CORRUPTION,
+	[WEIR_DROP_uet_crc] = HAZARD_CORRUPTION,
+	[WEIR_DROP_trimmed] = HAZARD_TRIMMING,
 	[WEIR_DROP_unknown_qp] = HAZARD_CORRUPTION,
 	[WEIR_DROP_macsec_bad_tag] = HAZARD_CORRUPTION,
 	[WEIR_DROP_macsec_unknown_sci] = HAZARD_CORRUPTION,
@@ -220,6 +223,18 @@ static int check_buffers(struct hearing *h)
 	return 0;
 }
 
+static bool has_timed_out(const struct hearing *h)
+{
+	const char *name;
+	json_t *job;
+
+	json_object_foreach(json_object_get(h->outcome->result, "jobs"), name, job) {
+		if (weir_result_count(job, "timeouts") > 0)
+			return true;
+	}
+	return false;
+}
+
 static int check_wire(const struct hearing *h)
 {
 	const struct testimony *t = &h->outcome->testimony;
@@ -228,7 +243,8 @@ static int check_wire(const struct hearing *h)
 		return BROKEN(h->err, "%" PRIu64 " frames reached a host of another tenant",
 			      t->stray_frames);
 	if (t->late_frames != 0 &&
-	    !has_any(h->scenario, HAZARD_BALANCING | HAZARD_REORDERING | HAZARD_DUPLICATION))
+	    !has_any(h->scenario,
+		     HAZARD_BALANCING | HAZARD_REORDERING | HAZARD_DUPLICATION | HAZARD_TRIMMING))
 		return BROKEN(h->err, "%" PRIu64 " frames came twice or out of order",
 			      t->late_frames);
 	if (t->unknown_frames != 0 && !has_any(h->scenario, HAZARD_CORRUPTION))
@@ -239,12 +255,22 @@ static int check_wire(const struct hearing *h)
 	if (t->extra_tries != 0)
 		return BROKEN(h->err, "a request was sent again more often than its retries allow");
 	/* Only loss, disorder and ACKs that a deadlock holds give cause to send so much. */
-	if (h->outcome->cut_short && !h->deadlocked && h->outcome->drops + t->late_frames == 0)
+	if (h->outcome->cut_short && !h->deadlocked &&
+	    h->outcome->drops + t->late_frames + t->trimmed_frames == 0)
 		return BROKEN(h->err, "hosts sent without end, though nothing was lost");
+	if (t->unruly_requests != 0)
+		return BROKEN(h->err, "%" PRIu64 " UET requests broke its rules",
+			      t->unruly_requests);
+	if (t->resent_requests != 0 &&
+	    h->outcome->drops + t->trimmed_frames + t->late_frames == 0 && !has_timed_out(h) &&
+	    !has_any(h->scenario, HAZARD_SPRAYING | HAZARD_REORDERING | HAZARD_TRIMMING))
+		return BROKEN(h->err, "%" PRIu64 " UET requests were sent again without cause",
+			      t->resent_requests);
 	if (t->early_acks != 0)
 		return BROKEN(h->err, "%" PRIu64 " ACKs were for what had not arrived",
 			      t->early_acks);
-	if (!h->deadlocked && t->arrived_frames + h->outcome->drops < t->sent_frames)
+	if (!h->deadlocked &&
+	    t->arrived_frames + t->trimmed_frames + h->outcome->drops < t->sent_frames)
 		return BROKEN(h->err,
 			      "%" PRIu64 " frames were sent, and only %" PRIu64
 			      " arrived or were counted as dropped",

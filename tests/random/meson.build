@@ -24,6 +24,7 @@ simulate = executable(
   'run_polled.c',
   'run_virtual.c',
   'witness.c',
+  'witness_uet.c',
   link_whole: wound_worker,
   dependencies: weir_dep,
 )

@@ -22,6 +22,8 @@ enum hazard {
 	HAZARD_REORDERING = 1 << 11,
 	HAZARD_BALANCING = 1 << 12, /* flowlets, spraying or a failover, among several paths */
 	HAZARD_FEW_RETRIES = 1 << 13,
+	HAZARD_TRIMMING = 1 << 20, /* what is trimmed overtakes what is not */
+	HAZARD_SPRAYING = 1 << 21, /* UET has more than one path */
 };
 
 struct scenario {

@@ -5,7 +5,10 @@
 #include <search.h>
 
 #include "least_time.h"
+#include "spec/trim.h"
 #include "transport/rc/qp.h"
+#include "transport/uet/pdc.h"
+#include "witness_uet.h"
 
 /* More than any drawn queue pair uses. */
 #define PSNS (1 << 18)
@@ -106,6 +109,15 @@ static uint16_t tenant_of(const struct weir_host *host)
 	return lab->ports[lab->nodes[host->index].first_port].tenant;
 }
 
+/* A QP's or a PDC's number, or 0 for a frame that has neither. */
+static uint32_t connection_of(const uint8_t *data, enum weir_frame_kind kind,
+			      const struct weir_headers *h)
+{
+	if (kind == WEIR_FRAME_ROCE)
+		return weir_bth_qpn(data + h->bth_at);
+	return is_uet(data + h->l3_at, h) ? WEIR_GET(data + h->payload_at, pds, source_pdc) : 0;
+}
+
 /* False for what is not a job's frame. The sighting holds until the next. */
 static bool sight(struct observed *s, const struct weir_host *host, struct rte_mbuf *frame,
 		  uint64_t now_ps)
@@ -118,15 +130,17 @@ static bool sight(struct observed *s, const struct weir_host *host, struct rte_m
 
 	/* A sum, since hosts in different regions are not run in the order of time. */
 	witness.testimony->digest += weir_mix64(crc64_ecma_refl(host->index, data, bytes) + now_ps);
+	witness.testimony->trimmed_frames += kind == WEIR_FRAME_TRIMMED;
 	if (kind != WEIR_FRAME_ROCE && kind != WEIR_FRAME_UDP)
 		return false;
+	/* A frame too short to be cut comes whole, with the DSCP of a trimmed one. */
+	if (weir_dscps_have(host->trimmed_dscps, h->traffic_class))
+		s->headers.traffic_class = BULK_DSCP << 2;
 
 	/* Both addresses and both ports lie side by side. */
 	const uint32_t tuple_at = h->l3_at + (h->ether_type == WEIR_ETHER_IPV4 ? 12 : 8);
 	/* A bond keeps only a QP's frames in order, and RDMA CM uses the same ports as its QP. */
-	const uint32_t qpn = kind == WEIR_FRAME_ROCE && host->primary->next_member != NULL
-				     ? weir_bth_qpn(data + h->bth_at)
-				     : 0;
+	const uint32_t qpn = host->primary->next_member != NULL ? connection_of(data, kind, h) : 0;
 
 	s->ip = data + h->l3_at;
 	s->tuple = crc64_ecma_refl((uint64_t)qpn << 8 | h->traffic_class >> 2, data + tuple_at,
@@ -153,6 +167,8 @@ static struct tries *tries_of(const struct weir_host *host, const uint8_t *ip, u
 /* The queue pair that a flow end is, or is the standby of. NULL for any other flow end. */
 static const struct weir_qp *qp_behind(const struct weir_flow_end *end)
 {
+	if (end->ops == &weir_initiator_ops || end->ops == &weir_target_ops)
+		return NULL;
 	if (end->ops->read_qp != NULL)
 		return weir_const_qp_of(end);
 	return end->ops->link_changed != NULL ? ((const struct weir_standby *)end)->qp : NULL;
@@ -221,6 +237,7 @@ static unsigned int see_sent(struct weir_port *port, struct rte_mbuf **frames, u
 		flow->sent[flow->sent_count++] = s.fingerprint;
 		flow->sender = host->index;
 		witness.testimony->sent_frames++;
+		witness_uet_sent(witness.testimony, host, s.ip, &s.headers);
 		if (s.bth != NULL && weir_bth_opcode(s.bth) <= WEIR_OP_READ_REQUEST)
 			follow_request(host, &s);
 	}
@@ -363,6 +380,7 @@ static void see_received(struct weir_port *port, struct rte_mbuf **frames, unsig
 								s.headers.end_at - s.headers.l3_at);
 		if (s.bth != NULL)
 			follow_transport(host, &s);
+		witness_uet_arrived(witness.testimony, host, s.ip, &s.headers);
 	}
 	witness.host_ops->rx(port, frames, count, now_ps);
 }
@@ -388,7 +406,7 @@ void witness_begin(const struct weir_network *network, struct testimony *testimo
 			const struct weir_qp *qp =
 				WEIR_CONTAINER(host->flow_ends[i], struct weir_qp, end);
 
-			if (host->flow_ends[i]->ops->read_qp != NULL)
+			if (qp_behind(host->flow_ends[i]) == qp)
 				witness.first_psns[node][i] = (uint32_t)qp->requester.acked_seq;
 		}
 	}
@@ -416,5 +434,6 @@ void witness_end(void)
 	tdestroy(witness.tries, free);
 	tdestroy(witness.departures, free);
 	least_time_forget();
+	witness_uet_forget();
 	witness.flows = witness.departures = witness.arrivals = witness.tries = NULL;
 }

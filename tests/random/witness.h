@@ -7,6 +7,9 @@
 
 #include "engine/network.h"
 
+/* Of the one class that may be trimmed. */
+#define BULK_DSCP 8
+
 struct testimony {
 	uint64_t digest; /* of every frame, with its time and place */
 	uint64_t sent_frames;
@@ -17,7 +20,11 @@ struct testimony {
 	uint64_t stray_frames; /* that came from another tenant */
 	uint64_t early_acks; /* of a request that had not arrived */
 	uint64_t extra_tries; /* of a request, beyond its retries, with no answer in between */
-	uint64_t arrived_bytes; /* of RC payload, each PSN once */
+	uint64_t trimmed_frames; /* that arrived so, and are not among `arrived_frames` */
+	uint64_t resent_requests; /* of UET */
+	uint64_t unruly_requests; /* of UET: out of turn, wrongly flagged, or beyond window or
+				     credit */
+	uint64_t arrived_bytes; /* of a transport's payload, each PSN once */
 };
 
 /* One at a time, from before the first frame. It steps between each host and its port. */

@@ -42,6 +42,12 @@ static void zeros_that_are_skipped_count_all_the_same(void **state UNUSED)
 		assert_int_equal(weir_uet_crc_sparse(data, head_bytes, bytes),
 				 reference_crc(data, bytes));
 		assert_int_equal(weir_uet_crc(data, bytes), reference_crc(data, bytes));
+
+		/* A frame in virtual time holds its CRC where the zeros would be. */
+		const uint32_t crc = reference_crc(data, bytes);
+
+		memset(data + head_bytes, 0xff, 8);
+		assert_int_equal(weir_uet_crc_sparse(data, head_bytes, bytes), crc);
 	}
 }
 
