@@ -4,6 +4,7 @@
 
 #include "result/collector.h"
 #include "result/value.h"
+#include "spec/credit_plan.h"
 
 struct weir_diagnosis {
 	const struct weir_observed *observed;
@@ -19,6 +20,12 @@ void weir_cause_say(const struct weir_diagnosis *d, const char *format, ...)
 	__attribute__((format(printf, 2, 3)));
 /* Lists a port among the cause's `ports`, and returns its name, which lasts as long. */
 const char *weir_cause_port(const struct weir_diagnosis *d, uint32_t port);
+
+/* What holds the lab's senders back, as the subject of a sentence. */
+static inline const char *weir_cause_flow_control(const struct weir_diagnosis *d)
+{
+	return weir_lab_credited(d->lab) != 0 ? "flow control" : "PFC";
+}
 
 /* These texts last until the end of the block. */
 #define WEIR_TIME_TEXT(ps) weir_format_time(weir_seconds(ps), (char[WEIR_QUANTITY_BYTES]){0})

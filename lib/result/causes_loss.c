@@ -21,8 +21,11 @@ static uint64_t storms_at(const struct weir_port_stats *port)
 static bool is_stuck(const struct weir_diagnosis *d, uint32_t index)
 {
 	const struct weir_port_stats *port = &d->ports[index];
+	/* Credits can lock a cycle so soon that each queue has been blamed only as an origin. */
+	const uint64_t pauses = port->egress.pauses_relayed +
+				(port->credit_wait_ps > 0 ? port->egress.pauses_caused : 0);
 
-	return port->egress.pauses_relayed > 0 &&
+	return pauses > 0 &&
 	       (storms_at(port) > 0 ||
 		(double)port->paused_ps > STUCK_SHARE * (double)d->observed->elapsed_ps);
 }
@@ -79,7 +82,8 @@ bool weir_diagnose_deadlock(const struct weir_diagnosis *d)
 	if (first == WEIR_NO_PORT)
 		return false;
 	weir_cause_begin(d, "deadlock");
-	weir_cause_say(d, "PFC deadlock: the queues of ");
+	weir_cause_say(d, "%s deadlock: the queues of ",
+		       weir_port_credited(d->lab, first) != 0 ? "Credit" : "PFC");
 	do {
 		if (length++ < MAX_NAMED_PORTS)
 			weir_cause_say(d, "%s%s", length > 1 ? ", " : "", weir_cause_port(d, port));

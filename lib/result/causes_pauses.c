@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The causes of PFC pauses: where they began, why, and which jobs suffered for another's sake. */
+/* The causes of pauses and of waits for credit: where they began, why, and which jobs suffered. */
+#include "reader/names.h"
 #include "result/causes.h"
+#include "spec/credit_plan.h"
 
 /* Pauses matter once they hold a port for this share of the run, or a job for this of its time. */
 #define PAUSED_SHARE 0.05
@@ -21,6 +23,22 @@ struct origin {
 	uint32_t others; /* ports at which pauses began too */
 };
 
+/* A stuck host with credits sends no pause, so only the profile tells why its switch waited. */
+static bool host_kept_credit(const struct weir_diagnosis *d, uint32_t port)
+{
+	const struct weir_profile *profile = &d->observed->spec->profile;
+
+	for (uint32_t i = 0; d->ports[port].credit_wait_ps > 0 && i < profile->event_count; i++) {
+		const struct weir_event_spec *event = &profile->events[i];
+
+		if (event->kind == WEIR_EVENT_STUCK_PAUSE &&
+		    event->port == d->lab->ports[port].peer &&
+		    (event->priorities & weir_port_credited(d->lab, port)) != 0)
+			return true;
+	}
+	return false;
+}
+
 /* The pauses that began at a switch's port: those of its queue, and those that its host sent. */
 static uint64_t pauses_of_host(const struct weir_diagnosis *d, uint32_t port)
 {
@@ -30,6 +48,10 @@ static uint64_t pauses_of_host(const struct weir_diagnosis *d, uint32_t port)
 		return 0;
 	for (unsigned int p = 0; p < WEIR_PRIORITIES; p++)
 		pauses += d->ports[port].priorities[p].counters.xoff_rx_frames;
+	/* It takes the blame for all that its port's queue then held back. */
+	if (host_kept_credit(d, port))
+		pauses += 1 + d->ports[port].egress.pauses_caused +
+			  d->ports[port].egress.pauses_relayed;
 	return pauses;
 }
 
@@ -206,7 +228,8 @@ static void tell_spread(const struct weir_diagnosis *d)
 		paused += d->ports[port].paused_ps > 0;
 		relays += d->ports[port].egress.pauses_relayed > 0;
 	}
-	weir_cause_say(d, " In all, PFC paused %u port%s", paused, paused == 1 ? "" : "s");
+	weir_cause_say(d, " In all, %s paused %u port%s", weir_cause_flow_control(d), paused,
+		       paused == 1 ? "" : "s");
 	if (relays > 0)
 		weir_cause_say(d, ", and spread back through %u switch port%s", relays,
 			       relays == 1 ? "" : "s");
@@ -268,17 +291,55 @@ static void diagnose_ecn(const struct weir_diagnosis *d, const struct origin *or
 		return;
 	weir_cause_begin(d, "ecn_too_high");
 	weir_cause_say(d,
-		       "The ECN threshold is too high: PFC held the queue of %s to %s, below its "
+		       "The ECN threshold is too high: %s held the queue of %s to %s, below its "
 		       "kmin of %s. So it marked no frame, and no sender was told to slow down.",
-		       weir_cause_port(d, origin->port),
+		       weir_cause_flow_control(d), weir_cause_port(d, origin->port),
 		       WEIR_SIZE_TEXT(queue->usage.peak.queue_bytes),
 		       WEIR_SIZE_TEXT(ecn->kmin_bytes));
+}
+
+/* Tells of the first of the result's `credit_waits`, if it mattered and its credit is too small. */
+static void diagnose_small_credit(const struct weir_diagnosis *d)
+{
+	const json_t *wait = json_array_get(
+		json_object_get(json_object_get(d->result, "bottleneck"), "credit_waits"), 0);
+	struct weir_error unused;
+	uint32_t port;
+
+	if (!json_is_number(json_object_get(wait, "allowed_bps")) ||
+	    weir_result_real(wait, "credit_wait_s") <
+		    PAUSED_SHARE * weir_seconds(d->observed->elapsed_ps) ||
+	    weir_lab_find_port(d->lab, weir_result_text(wait, "port"), &port, &unused) != 0)
+		return;
+
+	const uint32_t peer = d->lab->ports[port].peer;
+	const uint64_t cell_bytes = weir_credit_cell_bytes(d->lab, peer);
+	const unsigned int priority = (unsigned int)weir_result_count(wait, "priority");
+
+	weir_cause_begin(d, "small_credit");
+	weir_cause_say(d, "%s waited %s for credit.", weir_cause_port(d, port),
+		       WEIR_SHOW(wait, "credit_wait_s"));
+	weir_cause_say(d, " %s offers %s, which allows only %s; line rate needs %s.",
+		       weir_cause_port(d, peer),
+		       WEIR_SIZE_TEXT(weir_credit_cells(d->lab, peer, priority) * cell_bytes),
+		       WEIR_SHOW(wait, "allowed_bps"),
+		       WEIR_SIZE_TEXT(weir_credit_needed_cells(d->lab, peer) * cell_bytes));
+}
+
+/* With too little credit, a queue fills though less is sent to it than its link carries. */
+static bool lacked_credit(const struct weir_diagnosis *d, const struct origin *origin)
+{
+	const struct weir_port_spec *port = &d->lab->ports[origin->port];
+
+	return (weir_port_credited(d->lab, origin->port) >> origin->priority & 1) != 0 &&
+	       weir_credit_allowed_bps(d->lab, port->peer, origin->priority) < port->speed_bps;
 }
 
 void weir_diagnose_pauses(const struct weir_diagnosis *d, uint32_t explained)
 {
 	struct origin origin = {0};
 
+	diagnose_small_credit(d);
 	if (!find_origin(d, &origin))
 		return;
 
@@ -292,6 +353,6 @@ void weir_diagnose_pauses(const struct weir_diagnosis *d, uint32_t explained)
 		return;
 	}
 	diagnose_ecn(d, &origin);
-	if (origin.port != explained)
+	if (origin.port != explained && !lacked_credit(d, &origin))
 		tell_congestion(d, &origin);
 }

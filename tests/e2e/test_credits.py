@@ -42,6 +42,10 @@ def drops(result):
             for reason, count in port["drop_reasons"].items() if count}
 
 
+def causes(result):
+    return {cause["kind"]: cause["text"] for cause in result["causes"]}
+
+
 def described(weir, *overrides, lab=LAB):
     return weir("check", lab, *sets(*overrides), "--json", "-", code=0).json
 
@@ -130,7 +134,11 @@ def test_a_slow_job_is_explained(weir, sim):
     assert (origin["port"], origin["kind"], origin["priority"]) == ("s0.p0", "congestion", 3)
     assert "for credit from s0.p" in congested.stdout and "allows only" not in congested.stdout
     short = "switches.s0.classes.roce.credit=16KiB"
-    assert "so little credit allows only 43.39 Gb/s" in sim(LAB, stream(), short).stdout
+    assert "flow control paused 8 ports" in causes(congested.json)["congestion"]
+    for starved in (short, "hosts.h0.classes.roce.credit=16KiB"):
+        outcome = sim(LAB, stream(), starved)
+        assert "so little credit allows only 43.39 Gb/s" in outcome.stdout
+        assert "small_credit" in causes(outcome.json) and "congestion" not in causes(outcome.json)
     kinds = {warning["kind"]: warning["text"] for warning in described(weir, short)["warnings"]}
     assert "only 43.39 Gb/s into s0.p0" in kinds["small_credit"]
     assert "after credit runs out" in kinds["late_ecn"]
@@ -214,7 +222,7 @@ def test_the_watchdog_finds_a_host_that_keeps_its_credit(sim, action, dropped):
     result = sim(LAB, incast(kind="stuck-pause", host="h0", duration="5ms"),
                  f"defaults.watchdog={watchdog}").json
     assert port_of(result, "s0.p0")["priorities"]["3"]["storms_detected"] == 1
-    assert drops(result) == dropped
+    assert drops(result) == dropped and "Host h0 itself" in causes(result)["host_pause"]
     assert (result["jobs"]["incast"]["completion_s"] < 5e-3) == (action == "forward")
 
 
@@ -227,11 +235,14 @@ def test_a_cycle_deadlocks_and_the_run_says_so(weir, sim):
                  "transport.timeout=10ms", code=1).json
     assert result["totals"]["lossless_drops"] > 0 and drops(result) == set()
     assert not result["jobs"]["ring"]["finished"]
+    assert causes(result)["deadlock"].startswith("Credit deadlock")
 
 
 @pytest.mark.parametrize("lab, profile, overrides", [
     ("dragonfly", "direct/group-shift", ["jobs.*.size=200KB"]),
     ("vxlan", "tenants/allreduce", ["jobs.*.size=400KB"]),
+    ("in-network", "in-network/allreduce", ["jobs.*.size=400KB"]),
+    ("star", "incast", [SMALL_INCAST, "transport.protocol=uet"]),
     ("ipv6-vlan", "incast", [SMALL_INCAST]),
     ("star", "incast", [SMALL_INCAST, "fabric.host_links=2", "defaults.lacp.enabled=true"]),
     ("star", "incast", [SMALL_INCAST, "defaults.macsec.enabled=true"]),
