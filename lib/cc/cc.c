@@ -8,6 +8,8 @@
 #define ALGORITHMS(X) \
 	X(dcqcn) \
 	X(dctcp) \
+	X(hpcc) \
+	X(timely) \
 	X(nscc) \
 	X(rccc)
 

@@ -9,6 +9,9 @@
 #include "config/keys.h"
 
 #define WEIR_CC_CONFIG_BYTES 256
+#define WEIR_CC_MIN_RATE_BPS 1000
+/* The value of a key that is "auto". */
+#define WEIR_CC_AUTO UINT64_MAX
 
 /* An algorithm's output, and the first member of its state. */
 struct weir_cc {
@@ -35,6 +38,7 @@ struct weir_cc_path {
 /* A switch's in-band telemetry about the port by which a frame left it. */
 struct weir_cc_hop {
 	uint64_t speed_bps;
+	uint32_t port; /* differs from that of any other port */
 	uint32_t time_ns; /* wraps */
 	uint32_t tx_bytes; /* wraps */
 	uint32_t queue_bytes;
@@ -135,6 +139,13 @@ static inline const struct weir_setting *weir_cc_given(struct weir_cc_settings g
 						       const char *name)
 {
 	return weir_setting_find(group.job, name) ?: weir_setting_find(group.profile, name);
+}
+
+/* The rate that a key gives, or if that is "auto", a share of line rate. */
+static inline double weir_cc_rate_or_share(uint64_t given_bps, double share,
+					   const struct weir_cc_path *path)
+{
+	return given_bps != WEIR_CC_AUTO ? (double)given_bps : share * (double)path->line_bps;
 }
 
 /* Call this before each event, and before reading the rate. */

@@ -9,7 +9,6 @@
 
 #define ONE (UINT32_C(1) << WEIR_DCQCN_BITS)
 #define MAX_PERIOD_PS (3600 * WEIR_S)
-#define MIN_RATE_BPS 1000
 #define MBPS UINT64_C(1000000)
 
 _Static_assert(sizeof(struct weir_dcqcn_spec) <= WEIR_CC_CONFIG_BYTES, "the config must fit");
@@ -71,7 +70,8 @@ static const struct weir_key dcqcn_keys[] = {
 	{KEY("hyper_needs_both", BOOL, hyper_needs_both)},
 	{KEY("additive", RATE, additive_bps), .max = WEIR_MAX_SPEED_BPS},
 	{KEY("hyper", RATE, hyper_bps), .max = WEIR_MAX_SPEED_BPS},
-	{KEY("min_rate", RATE, min_rate_bps), .min = MIN_RATE_BPS, .max = WEIR_MAX_SPEED_BPS},
+	{KEY("min_rate", RATE, min_rate_bps), .min = WEIR_CC_MIN_RATE_BPS,
+	 .max = WEIR_MAX_SPEED_BPS},
 	{0},
 };
 #undef KEY
@@ -81,7 +81,7 @@ static int read_first_cnp_rate(const struct weir_setting *rate, struct weir_dcqc
 {
 	static const struct weir_key rate_key = {
 		WEIR_KEY("first_cnp_rate", RATE, struct weir_dcqcn_spec, first_cnp_bps),
-		.min = MIN_RATE_BPS, .max = WEIR_MAX_SPEED_BPS};
+		.min = WEIR_CC_MIN_RATE_BPS, .max = WEIR_MAX_SPEED_BPS};
 	double percent;
 
 	if (rate == NULL || weir_value_read(rate, &rate_key, dcqcn, err) == 0)

@@ -3,6 +3,8 @@ sources += files(
   'cc.c',
   'dcqcn.c',
   'dctcp.c',
+  'hpcc.c',
   'nscc.c',
   'rccc.c',
+  'timely.c',
 )

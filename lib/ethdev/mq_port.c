@@ -305,8 +305,12 @@ static inline unsigned int choose_nic_queue(const struct weir_mq_port *mq_port,
 	if (weir_parse(data, frame->data_len, frame->data_len, &headers) < WEIR_FRAME_UDP)
 		return 0;
 
-	/* The ports, and the 4 bytes before: the destination address's end, or an IPv4 option. */
-	const uint64_t flow = weir_get64(data + headers.l4_at - sizeof(uint32_t));
+	/* The end of the destination address, and the ports. */
+	const uint32_t ip_bytes =
+		headers.ether_type == WEIR_ETHER_IPV4 ? WEIR_IPV4_BYTES : WEIR_IPV6_BYTES;
+	const uint64_t flow =
+		(uint64_t)weir_get32(data + headers.l3_at + ip_bytes - sizeof(uint32_t)) << 32 |
+		weir_get32(data + headers.l4_at);
 
 	return (unsigned int)weir_mix64(flow) & (mq_port->nic_queue_count - 1);
 }

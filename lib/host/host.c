@@ -41,6 +41,9 @@ void weir_traffic_add(struct weir_traffic *sum, const struct weir_traffic *more)
 	sum->reduction.tx_frames += more->reduction.tx_frames;
 	sum->reduction.rx_frames += more->reduction.rx_frames;
 	sum->reduction.repairs += more->reduction.repairs;
+	sum->traces.latency_ps += more->traces.latency_ps;
+	sum->traces.frames += more->traces.frames;
+	sum->traces.overflowed_frames += more->traces.overflowed_frames;
 	sum->last_data_ps = RTE_MAX(sum->last_data_ps, more->last_data_ps);
 	sum->steady_bytes += more->steady_bytes;
 	weir_histogram_merge(&sum->latency_ps, &more->latency_ps);

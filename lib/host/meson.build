@@ -18,6 +18,7 @@ sources += files(
   'storm.c',
   'stream.c',
   'stream_sink.c',
+  'telemetry.c',
   'trace.c',
   'train.c',
   'transmit.c',

@@ -77,8 +77,14 @@ bool weir_frame_icrc_is_right(struct rte_mbuf *frame, const struct weir_headers 
 	const uint8_t *ip = data + headers->l3_at;
 	uint32_t elided_bytes = weir_frame_meta(frame)->elided_bytes;
 	uint32_t bytes = headers->end_at - WEIR_ICRC_BYTES - headers->l3_at;
-	uint32_t icrc = elided_bytes == 0 ? weir_icrc(ip, bytes)
-					  : weir_icrc_sparse(ip, WEIR_ICRC_HEAD_BYTES, bytes);
+	uint32_t icrc;
 
+	if (elided_bytes == 0)
+		icrc = weir_icrc(ip, bytes);
+	else if (headers->l4_at - headers->l3_at <= WEIR_IPV6_BYTES)
+		icrc = weir_icrc_sparse(ip, WEIR_ICRC_HEAD_BYTES, bytes);
+	else
+		icrc = weir_icrc_sparse_portable(
+			ip, frame->data_len - WEIR_FRAME_TAIL_BYTES - headers->l3_at, bytes);
 	return icrc == weir_icrc_get(ip + bytes - elided_bytes);
 }

@@ -69,6 +69,24 @@ struct weir_answer_counters {
 void weir_answer_counters_add(struct weir_answer_counters *sum,
 			      const struct weir_answer_counters *more);
 
+/* Of the frames with payload that arrived with in-band telemetry. */
+struct weir_trace_sums {
+	unsigned __int128 latency_ps;
+	uint64_t frames;
+	uint64_t overflowed_frames;
+};
+
+/* What one switch port wrote in those frames. */
+struct weir_hop_sums {
+	uint64_t frames;
+	uint64_t transit_ns;
+	uint64_t queue_bytes;
+	uint32_t longest_transit_ns;
+	uint32_t peak_queue_bytes;
+};
+
+void weir_hop_sums_add(struct weir_hop_sums *sum, const struct weir_hop_sums *more);
+
 struct weir_traffic {
 	struct weir_traffic_counters counters;
 	struct weir_remote_traffic remote;
@@ -80,6 +98,8 @@ struct weir_traffic {
 	struct weir_cm_counters cm;
 	struct weir_answer_counters answers;
 	struct weir_reduction_traffic reduction;
+	struct weir_trace_sums traces;
+	struct weir_hop_sums *hops; /* by the lab's port; NULL without telemetry. Not summed */
 	uint64_t
 		first_data_ps; /* when the first frame with payload arrived; 0 before. Not summed */
 };

@@ -374,12 +374,13 @@ static void settle_transport(struct weir_otg_roce_flow *roce, const struct weir_
 		roce->marks.sides[end ^ roce->reads] = (struct weir_side_marks){
 			(uint8_t)(qp->dscp << 2 | qp->ecn), qp->source_port, qp->first_psn};
 	}
-	json_object_set_new(
-		roce->job, "transport",
-		json_pack("{s:s, s:i, s:o, s:I, s:s, s:O*}", "connect", "cm", "pmtu", pmtu_bytes,
-			  "timeout", json_sprintf("%" PRIu64 "ms", ends[0].timeout_ms), "retries",
-			  (json_int_t)ends[0].retries, "congestion",
-			  sender->dcqcn != NULL ? "dcqcn" : "none", "dcqcn", sender->dcqcn));
+	json_object_set_new(roce->job, "transport",
+			    json_pack("{s:s, s:b, s:i, s:o, s:I, s:s, s:O*}", "connect", "cm",
+				      "telemetry", false, "pmtu", pmtu_bytes, "timeout",
+				      json_sprintf("%" PRIu64 "ms", ends[0].timeout_ms), "retries",
+				      (json_int_t)ends[0].retries, "congestion",
+				      sender->dcqcn != NULL ? "dcqcn" : "none", "dcqcn",
+				      sender->dcqcn));
 	json_decref(ends[0].dcqcn);
 	json_decref(ends[1].dcqcn);
 }

@@ -62,7 +62,7 @@ struct rte_mbuf *weir_pool_get_whole(struct weir_pool *pool)
 	return weir_pool_hand_out(pool, frame);
 }
 
-static bool is_whole(const struct weir_pool *pool, const struct rte_mbuf *frame)
+bool weir_pool_is_whole(const struct weir_pool *pool, const struct rte_mbuf *frame)
 {
 	return pool->mempool != NULL ? frame->pool == pool->mempool
 				     : frame->buf_len >= WEIR_WHOLE_BUFFER_BYTES;
@@ -70,7 +70,7 @@ static bool is_whole(const struct weir_pool *pool, const struct rte_mbuf *frame)
 
 struct rte_mbuf *weir_pool_make_whole(struct weir_pool *pool, struct rte_mbuf *frame)
 {
-	if (is_whole(pool, frame))
+	if (weir_pool_is_whole(pool, frame))
 		return frame;
 
 	struct rte_mbuf *whole = weir_pool_get_whole(pool);
@@ -222,7 +222,7 @@ void weir_pool_destroy(struct weir_pool *pool)
 struct rte_mbuf *weir_pool_copy(struct weir_pool *pool, struct rte_mbuf *frame)
 {
 	struct rte_mbuf *copy =
-		is_whole(pool, frame) ? weir_pool_get_whole(pool) : weir_pool_get(pool);
+		weir_pool_is_whole(pool, frame) ? weir_pool_get_whole(pool) : weir_pool_get(pool);
 
 	if (copy == NULL)
 		return NULL;

@@ -129,10 +129,11 @@ static inline void weir_pool_put_fifo(struct weir_pool *pool, struct weir_fifo *
 
 /*
  * An ordinary frame must stay zeros after WEIR_FRAME_HEAD_BYTES, because hosts reuse its buffer
- * without clearing it. A whole frame stores every byte, and any of them may be written. These two
- * take a port's whole_pool, and return NULL if it is empty.
+ * without clearing it. A whole frame stores every byte, and any of them may be written. These three
+ * take a port's whole_pool. A frame that they return is NULL if that is empty.
  */
 struct rte_mbuf *weir_pool_get_whole(struct weir_pool *pool);
+bool weir_pool_is_whole(const struct weir_pool *pool, const struct rte_mbuf *frame);
 /* Returns the frame if it is whole. Otherwise frees it, and returns a whole copy. */
 struct rte_mbuf *weir_pool_make_whole(struct weir_pool *pool, struct rte_mbuf *frame);
 

@@ -32,6 +32,7 @@ extern const struct weir_key weir_port_keys[], weir_port_own_keys[];
 extern const struct weir_key weir_macsec_keys[];
 extern const struct weir_key weir_lldp_keys[], weir_dcbx_keys[];
 extern const struct weir_key weir_bfd_keys[], weir_lacp_keys[];
+extern const struct weir_key weir_telemetry_keys[];
 extern const struct weir_key weir_node_keys[]; /* of switches and hosts alike */
 extern const struct weir_key weir_switch_keys[];
 extern const struct weir_key weir_host_keys[], weir_host_port_keys[];
@@ -100,6 +101,8 @@ void weir_read_lacp(const struct weir_lab_reader *reader, uint32_t index);
 /* After the LAGs and addresses: these settle which ports run each protocol, and with whom. */
 int weir_finish_bfd(const struct weir_lab_reader *reader);
 void weir_finish_lacp(const struct weir_lab_reader *reader);
+/* After the links and addresses: checks each node's `telemetry`, and settles the hosts' room. */
+int weir_finish_telemetry(const struct weir_lab_reader *reader);
 int weir_read_trunk(const struct weir_setting *trunk, struct weir_port_spec *port,
 		    struct weir_error *err);
 /* After all nodes and links: enlarges a switch's default `mac_entries` to fit the lab. */

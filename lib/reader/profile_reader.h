@@ -41,6 +41,8 @@ int weir_read_expectations(struct weir_profile *profile, const struct weir_setti
 int weir_read_transport(const struct weir_job_reader *reader);
 /* Checks that the transport suits the hosts of a job that sends messages. */
 int weir_check_transport(const struct weir_job_reader *reader);
+/* One part of that: refuses a congestion control that needs telemetry, where it cannot have it. */
+int weir_check_telemetry(const struct weir_job_reader *reader, const struct weir_setting *blamed);
 
 /* Reads a set of ranks, and refuses one that is empty or has a rank twice. NULL means "all". */
 int weir_read_ranks(const struct weir_lab *lab, const struct weir_setting *setting,

@@ -143,6 +143,7 @@ int weir_read_lab(struct weir_lab *lab, struct weir_setting *root, struct weir_e
 	rc = rc ?: weir_read_bgp(&reader);
 	rc = rc ?: weir_finish_bfd(&reader);
 	weir_finish_lacp(&reader);
+	rc = rc ?: weir_finish_telemetry(&reader);
 	rc = rc ?: weir_read_watch(&reader);
 	rc = rc ?: weir_read_exact(&reader);
 	rc = rc ?: weir_read_nics(&reader);

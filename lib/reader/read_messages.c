@@ -4,6 +4,7 @@
 
 #include "reader/profile_reader.h"
 #include "spec/pairs.h"
+#include "spec/telemetry.h"
 
 #define MAX_HOST_QPS (1 << 20)
 
@@ -188,7 +189,9 @@ static int read_length(const struct weir_job_reader *reader, const struct weir_s
 	}
 
 	uint64_t wire_bytes = weir_ps_to_bytes(length_ps, speed_bps);
-	uint64_t overhead_bytes = weir_rank_overhead_bytes(lab, job, first);
+	uint64_t overhead_bytes =
+		weir_rank_overhead_bytes(lab, job, first) +
+		weir_job_telemetry_bytes(lab, job, first.node, job->to.at[0].node);
 	uint64_t frame_bytes = overhead_bytes + job->transport.pmtu_bytes;
 	uint64_t rest_bytes = wire_bytes % frame_bytes;
 

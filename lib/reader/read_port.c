@@ -83,6 +83,8 @@ const struct weir_key weir_port_keys[] = {
 const struct weir_key weir_node_keys[] = {
 	{WEIR_KEY("latency", TIME, struct weir_node_spec, latency_ps), .preset = "0",
 	 .max = WEIR_S},
+	{WEIR_KEY("telemetry", GROUP, struct weir_node_spec, telemetry),
+	 .keys = weir_telemetry_keys},
 	{.name = "bgp"},
 	{0},
 };

@@ -6,6 +6,7 @@
 #include "reader/profile_reader.h"
 #include "spec/peer.h"
 #include "spec/round_trip.h"
+#include "spec/telemetry.h"
 #include "wire/roce.h"
 
 #define MIN_PMTU_BYTES 256
@@ -29,6 +30,7 @@ static const struct weir_key transport_keys[] = {
 	 .max = WEIR_S},
 	{KEY("retries", INTEGER, retries), .preset = "7", .max = 1000000},
 	{KEY("failover", BOOL, failover), .preset = "true"},
+	{KEY("telemetry", BOOL, has_telemetry), .preset = "true"},
 	{KEY("first_psn", INTEGER, first_psn), .preset = "random", .word = "random",
 	 .max = WEIR_PSN_MASK},
 	{.name = "cnp_class"},
@@ -64,6 +66,7 @@ static int64_t payload_room(const struct weir_job_reader *reader, struct weir_ra
 	const struct weir_transport_spec *transport = &reader->job->transport;
 
 	return udp_room(reader->lab, rank) - weir_transport_header_bytes(transport) -
+	       (transport->has_telemetry ? reader->lab->telemetry_bytes : 0) -
 	       (transport->protocol == WEIR_PROTOCOL_RC ? WEIR_RETH_BYTES + WEIR_IMMEDIATE_BYTES
 							: 0);
 }
@@ -124,8 +127,10 @@ static void find_base_rtt(const struct weir_job_reader *reader)
 {
 	struct weir_transport_spec *transport = &reader->job->transport;
 	const struct weir_rank first = reader->job->from.at[0];
-	const uint32_t frame_bytes = weir_rank_overhead_bytes(reader->lab, reader->job, first) -
-				     WEIR_FRAME_OVERHEAD_BYTES + transport->pmtu_bytes;
+	const uint32_t frame_bytes =
+		weir_rank_overhead_bytes(reader->lab, reader->job, first) -
+		WEIR_FRAME_OVERHEAD_BYTES + transport->pmtu_bytes +
+		weir_job_telemetry_bytes(reader->lab, reader->job, first.node, first.node);
 
 	if (transport->protocol == WEIR_PROTOCOL_RC && !transport->cc.feedback.needs_rtt &&
 	    !transport->cc.feedback.needs_telemetry)
@@ -168,6 +173,7 @@ int weir_read_transport(const struct weir_job_reader *reader)
 
 	const bool is_uet = transport->protocol == WEIR_PROTOCOL_UET;
 
+	transport->has_telemetry &= !is_uet && reader->lab->telemetry_bytes != 0;
 	transport->congestion_is_given =
 		is_uet || weir_transport_given(reader, "congestion") != NULL;
 	rc = rc
@@ -220,17 +226,16 @@ int weir_check_transport(const struct weir_job_reader *reader)
 	if (transport->protocol == WEIR_PROTOCOL_UET)
 		return weir_check_uet(reader);
 	if (job->messages.verb == WEIR_VERB_READ &&
-	    (transport->out_of_order || transport->cc.feedback.echoes_marks))
+	    (transport->out_of_order || (cc != NULL && cc->on_ack != NULL)))
 		return WEIR_REFUSE(weir_job_given(reader, "verb"), reader->err,
 				   "%s does not work with READ; use \"write\" or \"send\"",
 				   transport->out_of_order ? "out_of_order"
 							   : transport->cc.algorithm->name);
 
-	const int rc =
-		transport->connect == WEIR_CONNECT_CM
-			? check_no_agent(reader, &job->from) ?: check_no_agent(reader, &job->to)
-			: 0;
+	int rc = weir_check_telemetry(reader, weir_transport_given(reader, "congestion"));
 
+	if (rc == 0 && transport->connect == WEIR_CONNECT_CM)
+		rc = check_no_agent(reader, &job->from) ?: check_no_agent(reader, &job->to);
 	if (rc != 0 || !transport->cc.feedback.sends_cnps)
 		return rc;
 	return weir_check_marking(reader, job->to.count > 0 ? &job->to : &job->from,

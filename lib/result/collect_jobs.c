@@ -286,6 +286,7 @@ static void put_job(struct weir_collector *c, json_t *job, const struct weir_job
 		return;
 	}
 	weir_collect_messages(&c->observed->spec->lab, job, report);
+	weir_collect_telemetry(c, job, spec, &report->traffic.traces);
 	if (spec->transport.connect == WEIR_CONNECT_CM)
 		put_cm(weir_put_object(job, "cm"), &report->traffic.cm);
 }

@@ -78,6 +78,9 @@ void weir_collect_rate(struct weir_collector *collector, json_t *job,
 		       const struct weir_job_spec *spec, const struct weir_job_report *report);
 void weir_collect_replay(struct weir_collector *collector, json_t *job,
 			 const struct weir_job_spec *spec, const struct weir_job_report *report);
+/* Its `telemetry`, if its frames may carry a trace. */
+void weir_collect_telemetry(struct weir_collector *collector, json_t *job,
+			    const struct weir_job_spec *spec, const struct weir_trace_sums *traces);
 /* Notes how much of the job's times was a wait for weir. */
 void weir_collect_job_lateness(struct weir_collector *collector, const struct weir_job_spec *spec,
 			       const struct weir_job_report *report);

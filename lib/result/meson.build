@@ -11,6 +11,7 @@ sources += files(
   'collect_nodes.c',
   'collect_program.c',
   'collect_replay.c',
+  'collect_telemetry.c',
   'collect_unplanned.c',
   'fields_json.c',
   'findings.c',

@@ -20,25 +20,22 @@ static uint64_t hop_ps(const struct weir_lab *lab, const struct weir_port_spec *
 	       peer->impair.delay_ps + weir_bytes_to_ps(wire_bytes, port->speed_bps);
 }
 
-/* Searches breadth first, as routes take the fewest hops. Moves *host to the furthest other. */
-static uint64_t go_to_furthest(const struct weir_lab *lab, uint32_t *host, uint32_t frame_bytes)
+/* Each node's distance from a host. It searches breadth first, as routes take the fewest hops. */
+static struct distance *measure_from(const struct weir_lab *lab, uint32_t host,
+				     uint32_t frame_bytes)
 {
 	struct distance *distances = g_new0(struct distance, lab->node_count);
 	uint32_t *queue = g_new(uint32_t, lab->node_count), count = 1;
-	uint64_t longest_ps = 0;
 
-	queue[0] = *host;
-	distances[*host] = (struct distance){1, 2 * lab->nodes[*host].latency_ps};
+	queue[0] = host;
+	distances[host] = (struct distance){1, 2 * lab->nodes[host].latency_ps};
 	for (uint32_t i = 0; i < count; i++) {
 		const struct weir_node_spec *node = &lab->nodes[queue[i]];
 		const struct weir_port_spec *ports = &lab->ports[node->first_port];
 		const struct distance here = distances[queue[i]];
 
-		if (i > 0 && node->kind == WEIR_NODE_HOST) {
-			*host = here.round_trip_ps > longest_ps ? queue[i] : *host;
-			longest_ps = MAX(longest_ps, here.round_trip_ps);
+		if (i > 0 && node->kind == WEIR_NODE_HOST)
 			continue;
-		}
 		for (const struct weir_port_spec *port = ports; port < ports + node->port_count;
 		     port++) {
 			if (port->peer == WEIR_NO_PORT)
@@ -57,6 +54,22 @@ static uint64_t go_to_furthest(const struct weir_lab *lab, uint32_t *host, uint3
 		}
 	}
 	g_free(queue);
+	return distances;
+}
+
+/* Moves *host to the furthest other, and returns their round trip. */
+static uint64_t go_to_furthest(const struct weir_lab *lab, uint32_t *host, uint32_t frame_bytes)
+{
+	struct distance *distances = measure_from(lab, *host, frame_bytes);
+	uint64_t longest_ps = 0;
+
+	for (uint32_t i = 0; i < lab->node_count; i++) {
+		if (lab->nodes[i].kind == WEIR_NODE_HOST && distances[i].hops > 1 &&
+		    distances[i].round_trip_ps > longest_ps) {
+			longest_ps = distances[i].round_trip_ps;
+			*host = i;
+		}
+	}
 	g_free(distances);
 	return longest_ps;
 }
@@ -66,4 +79,26 @@ uint64_t weir_lab_round_trip_ps(const struct weir_lab *lab, uint32_t host, uint3
 {
 	go_to_furthest(lab, &host, frame_bytes);
 	return go_to_furthest(lab, &host, frame_bytes);
+}
+
+uint32_t weir_lab_most_switches(const struct weir_lab *lab, const bool *hosts)
+{
+	uint32_t most_hops = 2, last_neighbour = UINT32_MAX;
+
+	for (uint32_t from = 0; from < lab->node_count; from++) {
+		const uint32_t peer = lab->ports[lab->nodes[from].first_port].peer;
+
+		/* The hosts of one switch are all as far from the rest. */
+		if (!hosts[from] || peer == WEIR_NO_PORT || lab->ports[peer].node == last_neighbour)
+			continue;
+		last_neighbour = lab->ports[peer].node;
+
+		struct distance *distances = measure_from(lab, from, 0);
+
+		for (uint32_t to = 0; to < lab->node_count; to++)
+			most_hops = MAX(most_hops, hosts[to] ? distances[to].hops : 0);
+		g_free(distances);
+	}
+	/* That count includes the two hosts. */
+	return most_hops - 2;
 }

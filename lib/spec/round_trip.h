@@ -9,3 +9,6 @@
  * that are furthest apart of those that `host` is wired to. 0 if the lab wires it to no other.
  */
 uint64_t weir_lab_round_trip_ps(const struct weir_lab *lab, uint32_t host, uint32_t frame_bytes);
+
+/* The most switches on a shortest path between two of the `hosts`, which is indexed by node. */
+uint32_t weir_lab_most_switches(const struct weir_lab *lab, const bool *hosts);

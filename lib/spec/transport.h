@@ -71,6 +71,7 @@ struct weir_transport_spec {
 	uint32_t reorder_frames; /* how far ahead it can take them; a power of two, 64 or more */
 	/* How long a frame may be overtaken before it counts as lost, or WEIR_REORDER_AUTO. */
 	uint64_t reorder_ps;
+	bool has_telemetry; /* frames of data carry a trace, between hosts that have telemetry */
 	struct weir_cc_spec cc;
 	uint64_t base_rtt_ps; /* of the lab's longest path without queues; 0 if nothing needs it */
 	uint8_t connect; /* an enum weir_connect */

@@ -237,6 +237,7 @@ void weir_hash_bridged(const struct weir_switch_worker *worker, struct weir_rout
 	if (worker->balancer.has_avx2 && count >= WEIR_IPV4_AVX2_MIN_FRAMES)
 		left &= ~weir_ipv4_avx2_hash(hasher, burst, count);
 	WEIR_FOR_EACH_BIT(i, left)
-		burst[i].hash = weir_frame_hash(hasher, burst[i].ip - WEIR_ETHER_BYTES,
-						burst[i].parsed.packet_bytes + WEIR_ETHER_BYTES);
+		burst[i].hash =
+			weir_frame_hash(hasher, burst[i].frame, burst[i].ip - WEIR_ETHER_BYTES,
+					burst[i].parsed.packet_bytes + WEIR_ETHER_BYTES);
 }

@@ -6,6 +6,7 @@
 #include <rte_common.h>
 
 #include "base/rng.h"
+#include "port/frame.h"
 #include "spec/lab.h"
 #include "wire/ip.h"
 #include "wire/roce.h"
@@ -51,14 +52,26 @@ static inline uint64_t weir_address_word(const uint8_t *at, bool v4)
 	return v4 ? weir_get32(at) : weir_mix64(weir_get64(at)) + weir_get64(at + 8);
 }
 
-/* Hashes a packet of `bytes`, whose IP header has been validated. */
+/*
+ * Hashes a frame's packet of `bytes`, whose IP header has been validated. A hop-by-hop header makes
+ * no difference, so a flow takes the same path with telemetry as without.
+ */
 static __rte_always_inline uint64_t weir_flow_hash(const struct weir_flow_hasher *hasher,
-						   const uint8_t *ip, uint32_t bytes)
+						   const struct rte_mbuf *frame, const uint8_t *ip,
+						   uint32_t bytes)
 {
 	const bool v4 = weir_ip_version(ip) == 4;
-	const uint32_t l4_at = v4 ? weir_ipv4_header_bytes(ip) : WEIR_IPV6_BYTES;
-	const uint8_t protocol =
-		ip[v4 ? WEIR_OFFSET(ipv4, protocol) : WEIR_OFFSET(ipv6, next_header)];
+	uint32_t l4_at = v4 ? weir_ipv4_header_bytes(ip) : WEIR_IPV6_BYTES;
+	uint8_t protocol = ip[v4 ? WEIR_OFFSET(ipv4, protocol) : WEIR_OFFSET(ipv6, next_header)];
+
+	if (!v4 && unlikely(protocol == WEIR_IP_HOP_BY_HOP)) {
+		/* That header may be long enough to reach into what a simulated frame elides. */
+		bytes = RTE_MIN(bytes, (uint32_t)(weir_frame_data(frame) + frame->data_len - ip));
+		l4_at += weir_ipv6_options_bytes(ip, bytes);
+		if (l4_at > WEIR_IPV6_BYTES)
+			protocol = WEIR_GET(ip + WEIR_IPV6_BYTES, extension, next_header);
+	}
+
 	const uint8_t *l4 = ip + l4_at;
 	const uint64_t src = weir_address_word(WEIR_IP_FIELD(ip, v4, src), v4) & hasher->src_ip;
 	const uint64_t dst = weir_address_word(WEIR_IP_FIELD(ip, v4, dst), v4) & hasher->dst_ip;
@@ -81,6 +94,7 @@ static __rte_always_inline uint64_t weir_flow_hash(const struct weir_flow_hasher
 
 /* Hashes any frame of `bytes`: an IP packet as above, and anything else by its MAC addresses. */
 static __rte_always_inline uint64_t weir_frame_hash(const struct weir_flow_hasher *hasher,
+						    const struct rte_mbuf *frame,
 						    const uint8_t *data, uint32_t bytes)
 {
 	const uint32_t l3_at = weir_ether_type(data) == WEIR_ETHER_VLAN
@@ -90,6 +104,6 @@ static __rte_always_inline uint64_t weir_frame_hash(const struct weir_flow_hashe
 	const uint8_t *ip = data + l3_at;
 
 	if (likely(bytes >= l3_at && weir_packet_is_ip(type, ip, bytes - l3_at)))
-		return weir_flow_hash(hasher, ip, bytes - l3_at);
+		return weir_flow_hash(hasher, frame, ip, bytes - l3_at);
 	return weir_mix64(weir_mix64(hasher->seed ^ weir_ether_src(data)) + weir_ether_dst(data));
 }

@@ -15,12 +15,6 @@
 /* traceroute sends its probes in a burst. */
 #define ERROR_BURST 16
 
-/* The start of any IPv6 extension header. */
-struct weir_extension_header {
-	uint8_t next_header, length;
-	uint16_t fragment; /* in a fragment header: the offset, and three bits of flags */
-};
-
 struct error_kind {
 	uint8_t type;
 	uint8_t code;

@@ -23,6 +23,7 @@ sources += files(
   'slack.c',
   'switch.c',
   'tag.c',
+  'telemetry.c',
   'trim.c',
   'usage.c',
   'watchdog.c',

@@ -66,7 +66,8 @@ static __rte_always_inline void set_choices_and_hash(const struct weir_switch_wo
 {
 	if (weir_router_set_choices(worker, worker->routes->groups, r) ||
 	    weir_route_is_tunnel(r->route))
-		r->hash = weir_flow_hash(&worker->balancer.hasher, r->ip, r->parsed.packet_bytes);
+		r->hash = weir_flow_hash(&worker->balancer.hasher, r->frame, r->ip,
+					 r->parsed.packet_bytes);
 }
 
 /* Makes `via` the port's cached neighbour. If that is unknown: holds the frame, returns false. */

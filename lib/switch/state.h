@@ -194,6 +194,7 @@ struct weir_switch {
 	/* A frame's charge, by its length in units of 16 bytes, of which a cell is a multiple. */
 	uint16_t cells[WEIR_MAX_FRAME_BYTES / 16 + 1];
 	struct weir_tos_class tos_classes[UINT8_MAX + 1];
+	struct weir_node_ops ops; /* of its workers */
 	struct weir_cell_pool shared_pool;
 	struct weir_cell_pool headroom_pool;
 };

@@ -6,6 +6,7 @@
 #include "spec/lag.h"
 #include "switch/ipv4_avx2.h"
 #include "switch/shards.h"
+#include "switch/telemetry.h"
 
 static void step(struct weir_node *node, uint64_t now_ps)
 {
@@ -41,6 +42,15 @@ static const struct weir_node_ops ops = {
 	.paused = paused,
 	.is_lossless = weir_switch_is_lossless,
 };
+
+static void init_ops(struct weir_switch *sw, const struct weir_node_spec *spec)
+{
+	sw->ops = ops;
+	if (spec->telemetry.enabled) {
+		sw->ops.rx = weir_telemetry_rx;
+		sw->ops.tx = weir_telemetry_tx;
+	}
+}
 
 static void init_classes(struct weir_switch *sw, const struct weir_lab *lab)
 {
@@ -95,7 +105,7 @@ static int init_worker(struct weir_switch *sw, unsigned int index,
 	struct weir_switch_worker *worker = &sw->workers[index];
 	struct weir_buffer *buffer = &worker->buffer;
 
-	worker->node = (struct weir_node){.ops = &ops, .pool = options->pools[index]};
+	worker->node = (struct weir_node){.ops = &sw->ops, .pool = options->pools[index]};
 	worker->sw = sw;
 	worker->index = index;
 	worker->rng =
@@ -177,6 +187,7 @@ static int init(struct weir_switch *sw, const struct weir_lab *lab, uint32_t nod
 		return -ENOMEM;
 	sw->port_count = spec->port_count;
 	sw->worker_count = options->workers;
+	init_ops(sw, spec);
 	init_classes(sw, lab);
 	for (unsigned int i = 0; i < sw->port_count; i++)
 		init_port(sw, i, lab, spec->first_port + i, options->ports[i]);

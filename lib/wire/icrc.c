@@ -91,12 +91,22 @@ static uint32_t icrc_of_every_byte(const uint8_t *ip, uint32_t bytes)
 	unsigned int version = weir_ip_version(ip);
 	unsigned int ip_bytes = version == 4 ? weir_ipv4_header_bytes(ip) : WEIR_IPV6_BYTES;
 	unsigned int head_bytes = ip_bytes + WEIR_UDP_BYTES + WEIR_BTH_BYTES;
+	unsigned int skipped_bytes = version == 4 ? 0 : weir_ipv6_options_bytes(ip, bytes);
 
 	assert(bytes >= head_bytes);
-	memcpy(head, ip, head_bytes);
+	/* A frame that is taken to be like the one before it has not had this length checked. */
+	if (skipped_bytes > bytes - head_bytes)
+		return 0;
+	memcpy(head, ip, ip_bytes);
+	memcpy(head + ip_bytes, ip + ip_bytes + skipped_bytes, head_bytes - ip_bytes);
+	if (skipped_bytes != 0) {
+		WEIR_PUT(head, ipv6, next_header, WEIR_IP_UDP);
+		WEIR_PUT(head, ipv6, payload_length,
+			 (uint16_t)(WEIR_GET(ip, ipv6, payload_length) - skipped_bytes));
+	}
 	set_variant_bits(head, version, ip_bytes);
-	return crc32_gzip_refl(crc32_gzip_refl(~START, head, head_bytes), ip + head_bytes,
-			       bytes - head_bytes);
+	return crc32_gzip_refl(crc32_gzip_refl(~START, head, head_bytes),
+			       ip + skipped_bytes + head_bytes, bytes - skipped_bytes - head_bytes);
 }
 
 uint32_t weir_icrc_v1(const uint8_t *grh, uint32_t bytes)
@@ -263,8 +273,9 @@ uint32_t weir_icrc_term(uint64_t first, uint64_t second, uint32_t bytes)
 uint32_t weir_icrc(const uint8_t *ip, uint32_t bytes)
 {
 	static const uint8_t zeros[WEIR_MAX_FRAME_BYTES];
-	const bool has_options =
-		weir_ip_version(ip) == 4 && weir_ipv4_header_bytes(ip) != WEIR_IPV4_BYTES;
+	const bool has_options = weir_ip_version(ip) == 4
+					 ? weir_ipv4_header_bytes(ip) != WEIR_IPV4_BYTES
+					 : WEIR_GET(ip, ipv6, next_header) == WEIR_IP_HOP_BY_HOP;
 
 	if (tables.clmul && !has_options && bytes > WEIR_ICRC_HEAD_BYTES &&
 	    bytes <= WEIR_MAX_FRAME_BYTES &&

@@ -2,6 +2,8 @@
 /*
  * The invariant CRC of RoCEv2: Ethernet's CRC-32 over eight 0xff bytes and the packet from its IP
  * header to its pad, with the fields that a switch may change taken as ones (IBTA annex A17.3.3).
+ * That annex has no IPv6 extension headers. weir takes a packet as it would be without its
+ * hop-by-hop header, since switches write their telemetry into that.
  * Vector instructions are chosen when the program starts.
  */
 #pragma once
@@ -25,7 +27,7 @@ uint32_t weir_icrc_v1(const uint8_t *grh, uint32_t bytes);
  */
 uint32_t weir_icrc_sparse(const uint8_t *ip, uint32_t head_bytes, uint32_t bytes);
 
-/* What weir_icrc_sparse() does on a processor without carry-less multiplication. */
+/* The same without carry-less multiplication. It takes options too, and a head of any length. */
 uint32_t weir_icrc_sparse_portable(const uint8_t *ip, uint32_t head_bytes, uint32_t bytes);
 
 /*

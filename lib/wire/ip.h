@@ -9,6 +9,8 @@
 #define WEIR_IPV6_BYTES 40
 #define WEIR_IPV6_MIN_MTU_BYTES 1280
 #define WEIR_UDP_BYTES 8
+#define WEIR_EXTENSION_UNIT_BYTES 8
+#define WEIR_IP_HOP_BY_HOP 0
 #define WEIR_IP_ICMP 1
 #define WEIR_IP_TCP 6
 #define WEIR_IP_UDP 17
@@ -38,6 +40,12 @@ struct weir_ipv6_header {
 	uint16_t flow_label, payload_length;
 	uint8_t next_header, hop_limit;
 	uint8_t src[16], dst[16];
+};
+
+/* The start of any IPv6 extension header. */
+struct weir_extension_header {
+	uint8_t next_header, length;
+	uint16_t fragment; /* in a fragment header: the offset, and three bits of flags */
 };
 
 struct weir_udp_header {
@@ -72,6 +80,15 @@ static inline unsigned int weir_ip_version(const uint8_t *ip)
 static inline unsigned int weir_ipv4_header_bytes(const uint8_t *ip)
 {
 	return (WEIR_GET(ip, ipv4, version_ihl) & 0x0f) * 4;
+}
+
+/* The length of an IPv6 packet's hop-by-hop header. 0 if none begins within its first `bytes`. */
+static inline uint32_t weir_ipv6_options_bytes(const uint8_t *ip, uint32_t bytes)
+{
+	if (WEIR_GET(ip, ipv6, next_header) != WEIR_IP_HOP_BY_HOP ||
+	    bytes < WEIR_IPV6_BYTES + WEIR_EXTENSION_UNIT_BYTES)
+		return 0;
+	return (WEIR_GET(ip + WEIR_IPV6_BYTES, extension, length) + 1U) * WEIR_EXTENSION_UNIT_BYTES;
 }
 
 /* Whether its version is 4, and its header length is at least the 20 bytes that it must be. */

@@ -5,6 +5,7 @@ sources += files(
   'credit.c',
   'fixup.c',
   'icrc.c',
+  'ioam.c',
   'lacp.c',
   'lldp.c',
   'mad.c',

@@ -79,6 +79,26 @@ static inline enum weir_frame_kind weir_parse_udp(const uint8_t *frame, uint32_t
 	return missing_bytes == 0 ? WEIR_FRAME_UDP : WEIR_FRAME_TRIMMED;
 }
 
+/* If UDP follows a hop-by-hop header of this IPv6 packet, moves `h` there and says so. */
+static inline enum weir_frame_kind weir_parse_hop_by_hop(const uint8_t *frame, uint32_t held_bytes,
+							 struct weir_headers *h)
+{
+	const uint32_t bytes = weir_ipv6_options_bytes(
+		frame + h->l3_at, (held_bytes < h->end_at ? held_bytes : h->end_at) - h->l3_at);
+
+	if (bytes == 0 || WEIR_GET(frame + h->l4_at, extension, next_header) != WEIR_IP_UDP)
+		return WEIR_FRAME_IP;
+	/* A switch that trims may cut a frame short even of its UDP header. */
+	if (h->l4_at + bytes + WEIR_UDP_BYTES > h->end_at) {
+		h->payload_at = h->l4_at + WEIR_UDP_BYTES;
+		h->payload_bytes = 0;
+		return WEIR_FRAME_TRIMMED;
+	}
+	h->l4_at += bytes;
+	h->protocol = WEIR_IP_UDP;
+	return WEIR_FRAME_UDP;
+}
+
 /*
  * Parses the packet at h->l3_at, whose type is h->ether_type. The frame is `frame_bytes` long, and
  * its first `held_bytes` may be read. All headers must be among those.
@@ -112,8 +132,15 @@ static inline enum weir_frame_kind weir_parse_l3(const uint8_t *frame, uint32_t 
 	h->l4_at = l4_at;
 	h->end_at = end_at;
 	h->traffic_class = weir_ip_traffic_class(ip);
-	if (h->protocol != WEIR_IP_UDP || fragment)
-		return WEIR_FRAME_IP;
+	if (h->protocol != WEIR_IP_UDP || fragment) {
+		const enum weir_frame_kind kind =
+			h->ether_type == WEIR_ETHER_IPV6
+				? weir_parse_hop_by_hop(frame, held_bytes, h)
+				: WEIR_FRAME_IP;
+
+		if (kind != WEIR_FRAME_UDP)
+			return kind;
+	}
 	return weir_parse_udp(frame, held_bytes, h);
 }
 

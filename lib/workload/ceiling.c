@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "spec/rank_path.h"
+#include "spec/telemetry.h"
 #include "workload/patterns.h"
 
 struct volume {
@@ -69,11 +70,15 @@ static void add_edge(const struct weir_graph *graph, const struct weir_lab *lab,
 	const struct volume volume = edge_volume(graph, index, phase);
 
 	if (path.on_wire) {
+		const uint32_t trace_bytes =
+			weir_job_telemetry_bytes(lab, graph->job, path.nic_node, to.node);
+
 		add_volume(&hosts[path.nic_node].loads[PORT_TX], volume,
 			   weir_rank_overhead_bytes(lab, graph->job,
-						    (struct weir_rank){.node = path.nic_node}));
+						    (struct weir_rank){.node = path.nic_node}) +
+				   trace_bytes);
 		add_volume(&hosts[to.node].loads[PORT_RX], volume,
-			   weir_rank_overhead_bytes(lab, graph->job, to));
+			   weir_rank_overhead_bytes(lab, graph->job, to) + trace_bytes);
 	}
 	if (path.crosses_server) {
 		add_volume(&hosts[from.node].loads[SCALE_UP_TX], volume, 0);

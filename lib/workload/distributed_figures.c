@@ -2,6 +2,7 @@
 /* Exports one process's measurements of a distributed workload, and imports them in another. */
 #include <stdlib.h>
 
+#include "spec/telemetry.h"
 #include "workload/state.h"
 #include "workload/timeline.h"
 
@@ -12,6 +13,12 @@ struct record {
 	struct weir_flow_figures figures;
 };
 
+/* The length of each shard's `hops`. */
+static uint32_t hop_count(const struct weir_job *job)
+{
+	return job->spec->transport.has_telemetry ? weir_lab_switch_ports(job->workload->lab) : 0;
+}
+
 static void export_job(const struct weir_job *job, uint64_t stopped_ps, FILE *out)
 {
 	const unsigned int workers = job->workload->options.worker_count;
@@ -19,6 +26,9 @@ static void export_job(const struct weir_job *job, uint64_t stopped_ps, FILE *ou
 	for (unsigned int w = 0; w < workers; w++) {
 		fwrite(&job->shards[w].traffic, sizeof(job->shards[w].traffic), 1, out);
 		fwrite(&job->shards[w].message_ps, sizeof(job->shards[w].message_ps), 1, out);
+		if (hop_count(job) > 0)
+			fwrite(job->shards[w].traffic.hops, sizeof(struct weir_hop_sums),
+			       hop_count(job), out);
 	}
 	if (job->program != NULL)
 		weir_program_export(job, out);
@@ -46,9 +56,10 @@ void weir_workload_export(const struct weir_workload *workload, FILE *out)
 	weir_timeline_export(workload->timeline, out);
 }
 
-static int import_shards(struct weir_job_shard *sum, uint64_t workers, FILE *in)
+static int import_shards(struct weir_job_shard *sum, uint64_t workers, uint32_t hops, FILE *in)
 {
 	struct weir_traffic traffic;
+	struct weir_hop_sums hop;
 	struct weir_histogram message_ps;
 
 	for (uint64_t w = 0; w < workers; w++) {
@@ -57,6 +68,11 @@ static int import_shards(struct weir_job_shard *sum, uint64_t workers, FILE *in)
 			return -EPROTO;
 		weir_traffic_add(&sum->traffic, &traffic);
 		weir_histogram_merge(&sum->message_ps, &message_ps);
+		for (uint32_t port = 0; port < hops; port++) {
+			if (fread(&hop, sizeof(hop), 1, in) != 1)
+				return -EPROTO;
+			weir_hop_sums_add(&sum->traffic.hops[port], &hop);
+		}
 	}
 	return 0;
 }
@@ -79,7 +95,7 @@ static int import_job(struct weir_job *job, uint64_t workers, FILE *in)
 	struct weir_job_shard *shard = &job->shards[job->workload->options.worker_count];
 	struct weir_job_sync_state *sync_state = &job->sync_state;
 	struct record record;
-	int rc = import_shards(shard, workers, in);
+	int rc = import_shards(shard, workers, hop_count(job), in);
 
 	if (rc == 0 && job->program != NULL)
 		rc = weir_program_import(job, in);

@@ -6,6 +6,7 @@
 #include "host/bond.h"
 #include "host/state.h"
 #include "spec/rank_path.h"
+#include "spec/telemetry.h"
 #include "workload/state.h"
 
 void weir_job_release(struct weir_job *job, uint64_t start_ps)
@@ -87,6 +88,19 @@ static uint32_t planes(const struct weir_job *job)
 	return 1;
 }
 
+/* A shard hears of few of the ports, and the pages of the others are never touched. */
+static int allocate_hops(struct weir_job *job)
+{
+	const size_t ports = weir_lab_switch_ports(job->workload->lab);
+
+	for (unsigned int w = 0; w < job->workload->shard_count; w++) {
+		job->shards[w].traffic.hops = calloc(ports + 1, sizeof(struct weir_hop_sums));
+		if (job->shards[w].traffic.hops == NULL)
+			return -ENOMEM;
+	}
+	return 0;
+}
+
 static int allocate(struct weir_job *job)
 {
 	const struct weir_graph *graph = &job->graph;
@@ -109,7 +123,7 @@ static int allocate(struct weir_job *job)
 	job->flow_count = (uint32_t)(channel_edges * job->qps);
 	for (unsigned int w = 0; job->spec->warmup_ps > 0 && w < job->workload->shard_count; w++)
 		job->shards[w].traffic.steady_from_ps = WEIR_NEVER;
-	return 0;
+	return job->spec->transport.has_telemetry ? allocate_hops(job) : 0;
 }
 
 static int connect_flows(struct weir_job *job, struct weir_rng *rng)
@@ -254,8 +268,10 @@ void weir_job_free_flows(struct weir_job *job)
 
 void weir_job_free(struct weir_job *job)
 {
-	for (unsigned int w = 0; job->shards != NULL && w < job->workload->shard_count; w++)
+	for (unsigned int w = 0; job->shards != NULL && w < job->workload->shard_count; w++) {
 		free(job->shards[w].spans.at);
+		free(job->shards[w].traffic.hops);
+	}
 	weir_program_close(job);
 	weir_graph_free(&job->graph);
 	free(job->channel_edges);

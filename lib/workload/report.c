@@ -476,6 +476,16 @@ void weir_workload_report(const struct weir_workload *workload, uint32_t index,
 	add_flows(report, job, end_ps, weir_workload_stopped_ps(workload));
 }
 
+struct weir_hop_sums weir_workload_hop_sums(const struct weir_workload *workload, uint32_t index,
+					    uint32_t port)
+{
+	struct weir_hop_sums sums = {0};
+
+	for (unsigned int w = 0; w < workload->shard_count; w++)
+		weir_hop_sums_add(&sums, &workload->jobs[index].shards[w].traffic.hops[port]);
+	return sums;
+}
+
 struct weir_event_report weir_workload_event_report(const struct weir_workload *workload,
 						    uint32_t event)
 {

@@ -268,6 +268,10 @@ struct weir_job_report {
 void weir_workload_report(const struct weir_workload *workload, uint32_t index,
 			  struct weir_job_report *report);
 
+/* What a switch's port wrote in the frames of a job that has telemetry. */
+struct weir_hop_sums weir_workload_hop_sums(const struct weir_workload *workload, uint32_t index,
+					    uint32_t port);
+
 struct weir_event_report {
 	bool happened;
 	uint64_t lost_frames; /* on its link */

@@ -36,6 +36,7 @@ PROFILES_OF_LAB = {
              for path in sorted([*PROFILES.glob("*.cfg"), *PROFILES.glob("nightly/*.cfg")])
              if path.stem != "long-cable"],
     "star-400g": ["tuning/incast-8"],
+    "telemetry": ["telemetry/hops", "telemetry/incast"],
     "torus": ["direct/tornado"],
     "trimming": ["trimming/overload", "transports/uet"],
     "vxlan": ["tenants/allreduce"],

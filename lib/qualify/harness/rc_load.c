@@ -70,9 +70,11 @@ json_t *weir_rc_describe_transport(const struct weir_tester_setup *tester)
 {
 	const bool is_reordered = weir_tester_crosses_fabric(tester) && tester->fabric->reorders;
 
-	return json_pack("{s:i, s:o, s:b}", "pmtu", (int)weir_rc_pmtu_bytes(tester), "timeout",
-			 json_sprintf("%" PRIu64 "ns", timeout_ps(tester) / WEIR_NS),
-			 "out_of_order", is_reordered);
+	/* A test's frames are plain RoCE, whether or not the lab's hosts have telemetry. */
+	return json_pack("{s:i, s:o, s:b, s:o*}", "pmtu", (int)weir_rc_pmtu_bytes(tester),
+			 "timeout", json_sprintf("%" PRIu64 "ns", timeout_ps(tester) / WEIR_NS),
+			 "out_of_order", is_reordered, "telemetry",
+			 tester->lab->telemetry_bytes != 0 ? json_false() : NULL);
 }
 
 static json_t *describe_job(const struct weir_tester_setup *tester, const char *class,

@@ -6,5 +6,6 @@ sources += files(
   'read_bond.c',
   'read_credits.c',
   'read_lags.c',
+  'read_telemetry.c',
   'read_vxlan.c',
 )

@@ -10,6 +10,8 @@
 #define MAX_MICROBURSTS 8
 /* The table of ports has at least this many of the worst by each sign of trouble. */
 #define LEADING_PORTS 4
+#define MAX_HOPS_A_JOB 6
+#define LEAST_HOP_SHARE 0.001
 
 typedef bool outranks_fn(const json_t *row, const json_t *other);
 
@@ -101,6 +103,61 @@ static struct weir_rows groups(json_t *result)
 		}
 	}
 	return (struct weir_rows){.rows = rows};
+}
+
+static bool has_more_latency(const json_t *hop, const json_t *other)
+{
+	return weir_result_real(hop, "latency_share") > weir_result_real(other, "latency_share");
+}
+
+/* The hops that hold most of a job's latency, and then the rest of that latency. */
+static json_t *hops_of(json_t *telemetry)
+{
+	struct weir_rows best = {.rows = json_array()};
+	const double links_share = weir_result_real(telemetry, "links_share");
+	double other_share = 1 - links_share;
+	const char *node_name, *name;
+	json_t *node, *hop;
+	size_t index;
+
+	json_object_foreach(json_object_get(telemetry, "hops"), node_name, node) {
+		json_object_foreach(node, name, hop) {
+			if (weir_result_real(hop, "latency_share") >= LEAST_HOP_SHARE)
+				offer_sorted(&best,
+					     at_port(hop, json_sprintf("%s.%s", node_name, name)),
+					     MAX_HOPS_A_JOB, has_more_latency);
+		}
+	}
+	json_array_foreach(best.rows, index, hop)
+		other_share -= weir_result_real(hop, "latency_share");
+	if (other_share >= LEAST_HOP_SHARE)
+		json_array_append_new(best.rows, json_pack("{ss sf}", "port", "other ports",
+							   "latency_share", other_share));
+	json_array_append_new(best.rows,
+			      json_pack("{ss sf}", "port", "links", "latency_share", links_share));
+	return best.rows;
+}
+
+static struct weir_rows hops(json_t *result)
+{
+	struct weir_rows all = {.rows = json_array()};
+	const char *name;
+	json_t *job, *row;
+	size_t index;
+
+	json_object_foreach(json_object_get(result, "jobs"), name, job) {
+		json_t *telemetry = json_object_get(job, "telemetry");
+		json_auto_t *rows =
+			weir_result_count(telemetry, "frames") > 0 ? hops_of(telemetry) : NULL;
+
+		json_array_foreach(rows, index, row)
+			weir_put(row, "job", json_string(name));
+		if (json_array_size(all.rows) < WEIR_MAX_ROWS)
+			json_array_extend(all.rows, rows);
+		else
+			all.left_out += json_array_size(rows);
+	}
+	return all;
 }
 
 static bool port_outranks(const json_t *port, const json_t *other)
@@ -393,6 +450,10 @@ const struct weir_run_table weir_job_tables[] = {
 		{">reordered", "reordered_frames"}, {">marked", "ecn_marked_frames"},
 		{">CNPs", "cnp_rx_frames"}, {">paused", "paused_s"}, {">checked", "checked_bytes"},
 		{">data errors", "data_errors"}, {">late by", "lateness.max_s"}}},
+	{"Latency by hop", hops, NULL, {
+		{"job", "job"}, {"latency at", "port"}, {">share", "latency_share"}, {">frames", "frames"},
+		{">mean", "mean_transit_s"}, {">max", "max_transit_s"},
+		{">mean queue", "mean_queue_bytes"}, {">peak queue", "peak_queue_bytes"}}},
 	{0},
 };
 

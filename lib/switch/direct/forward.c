@@ -68,10 +68,10 @@ static struct weir_path_label first_label(const struct weir_arrival *arrival,
 	if (fabric->routing != WEIR_ROUTING_MINIMAL && destination < fabric->router_count &&
 	    weir_direct_group(fabric, destination) !=
 		    weir_direct_group(fabric, router->direct->index))
-		label.waypoint =
-			weir_choose_waypoint(arrival, destination,
-					     weir_flow_hash(&arrival->worker->balancer.hasher,
-							    r->ip, r->parsed.packet_bytes));
+		label.waypoint = weir_choose_waypoint(
+			arrival, destination,
+			weir_flow_hash(&arrival->worker->balancer.hasher, r->frame, r->ip,
+				       r->parsed.packet_bytes));
 	return label;
 }
 

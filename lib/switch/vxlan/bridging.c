@@ -79,7 +79,7 @@ static __rte_always_inline bool fit_to_tunnel(const struct bridging *b, struct w
 	const uint8_t *data = r->ip - WEIR_ETHER_BYTES;
 	const bool is_ip = weir_packet_is_ip(weir_ether_type(data), r->ip, r->parsed.packet_bytes);
 
-	r->hash = weir_frame_hash(&arrival->worker->balancer.hasher, data, meta->bytes);
+	r->hash = weir_frame_hash(&arrival->worker->balancer.hasher, r->frame, data, meta->bytes);
 	weir_tunnel_push(&b->encapsulation, tunnel, r,
 			 likely(is_ip) ? weir_ip_traffic_class(r->ip)
 				       : (uint8_t)(b->sw->lab->classes[meta->priority].dscp << 2));

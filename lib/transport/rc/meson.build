@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 sources += files(
   'failover.c',
+  'meter.c',
   'qp.c',
   'remote.c',
   'requester.c',

@@ -137,6 +137,7 @@ struct weir_qp {
 	const struct weir_qp_observer *observer;
 	void *context;
 	struct weir_standby *standby; /* on the other plane: see failover.c; or NULL */
+	struct weir_meter *meter; /* see meter.h; or NULL */
 };
 
 /* A QP's number and path on its GPU's other plane. */

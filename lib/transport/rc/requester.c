@@ -5,7 +5,7 @@
  */
 #include "host/steady.h"
 #include "host/train.h"
-#include "transport/rc/qp.h"
+#include "transport/rc/meter.h"
 
 /* A message takes up to 2^22 PSNs, and all that are open must fit in half of the 2^24. */
 #define MAX_WINDOW_FRAMES (UINT32_C(1) << 22)
@@ -287,7 +287,10 @@ static inline void note_progress(struct weir_qp *qp, uint32_t frames, uint64_t n
 		};
 
 		weir_cc_run_timer(qp->cc, now_ps);
-		qp->cc->algorithm->on_ack(qp->cc, &ack);
+		if (qp->meter != NULL)
+			weir_meter_pass_ack(qp, &ack, now_ps);
+		else
+			qp->cc->algorithm->on_ack(qp->cc, &ack);
 		weir_requester_update_window(qp);
 	}
 	if (likely(requester->recover_seq == 0))
@@ -480,7 +483,9 @@ void weir_requester_init(struct weir_qp *qp, uint32_t first_psn)
 	requester->timeout_ps = WEIR_NEVER;
 	requester->timer.expire = expire;
 	/* Asking only when the window is full would stop the sender for a round trip each time. */
-	requester->ask_every = qp->spec->cc.feedback.echoes_marks || window_frames < 4
+	requester->ask_every = qp->spec->cc.feedback.echoes_marks ||
+					       qp->spec->cc.feedback.needs_telemetry ||
+					       window_frames < 4
 				       ? 1
 				       : RTE_MIN(qp->spec->ack_every, window_frames / 4);
 	requester->max_window_frames = qp->selective != NULL

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* A queue pair's sender of data: its pacing, and its turns on the port, singly and in bursts. */
 #include "host/repeat.h"
-#include "transport/rc/qp.h"
+#include "transport/rc/meter.h"
 
 /*
  * Returns when congestion control's rate allows the next frame. Sets *wake_ps to that, or to the
@@ -72,7 +72,8 @@ static inline void prefetch_later_turn(struct weir_qp *qp)
 	rte_prefetch0(qp->later_turn.message);
 }
 
-uint64_t weir_qp_send_data(struct weir_sender *sender, struct rte_mbuf **frame, uint64_t now_ps)
+static __rte_always_inline uint64_t send_data(struct weir_sender *sender, struct rte_mbuf **frame,
+					      bool has_meter, uint64_t now_ps)
 {
 	struct weir_qp *qp = WEIR_CONTAINER(sender, struct weir_qp, data);
 	uint64_t wake_ps = work_due_ps(qp);
@@ -89,8 +90,12 @@ uint64_t weir_qp_send_data(struct weir_sender *sender, struct rte_mbuf **frame, 
 	sender->repeat_mode = WEIR_REPEAT_NOT_NOW;
 	if (qp->responder.read_count > 0)
 		weir_responder_send_read(qp, *frame, now_ps);
+	else if (has_meter)
+		weir_meter_send_request(qp, *frame, now_ps);
 	else
 		weir_requester_send(qp, *frame, now_ps);
+	if (has_meter)
+		weir_meter_leave_room(qp, *frame);
 	if (qp->is_paced) {
 		const uint32_t wire_bytes = weir_wire_bytes(weir_frame_bytes(*frame));
 
@@ -101,6 +106,26 @@ uint64_t weir_qp_send_data(struct weir_sender *sender, struct rte_mbuf **frame, 
 			       weir_time_before(now_ps, weir_host_leeway_ps(qp->end.host)), now_ps);
 	}
 	return RTE_MAX(wake_ps, work_due_ps(qp));
+}
+
+uint64_t weir_qp_send_data(struct weir_sender *sender, struct rte_mbuf **frame, uint64_t now_ps)
+{
+	return send_data(sender, frame, false, now_ps);
+}
+
+uint64_t weir_qp_send_metered_data(struct weir_sender *sender, struct rte_mbuf **frame,
+				   uint64_t now_ps)
+{
+	return send_data(sender, frame, true, now_ps);
+}
+
+void weir_qp_follow_rate(struct weir_qp *qp, uint64_t now_ps)
+{
+	uint64_t wake_ps;
+
+	paced_ps(qp, &wake_ps, now_ps);
+	if (work_due_ps(qp) <= now_ps)
+		weir_sender_wake(qp->end.host, &qp->data, wake_ps, now_ps);
 }
 
 /* Moves the QP past `count` MIDDLE frames that the caller makes. Returns those with AckReq set. */

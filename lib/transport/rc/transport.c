@@ -4,7 +4,7 @@
 
 #include "base/compat.h"
 #include "host/inspect.h"
-#include "transport/rc/qp.h"
+#include "transport/rc/meter.h"
 
 static uint64_t delivered_bytes(const struct weir_flow_end *end)
 {
@@ -124,12 +124,13 @@ static const struct weir_flow_end_ops flow_end_ops = {
 	.read_qp = read_status,
 };
 
-/* One allocation holds the queue pair, congestion state, send queue, READs and selective state. */
+/* One allocation holds the QP, congestion state, send queue, READs, meter and selective state. */
 static struct weir_qp *allocate(const struct weir_connection *connection,
 				const struct weir_connection_side *side)
 {
 	const uint32_t slots = side->depth > 0 ? rte_align32pow2(side->depth) : 0;
 	const size_t reads = connection->reads ? WEIR_MAX_READS : 0;
+	const size_t meters = weir_connection_needs_meters(connection);
 	const bool selective = connection->transport->out_of_order;
 	const struct weir_cc_algorithm *cc = connection->transport->cc.algorithm;
 	/* Aligned, so that no work request lies across two cache lines. */
@@ -139,6 +140,7 @@ static struct weir_qp *allocate(const struct weir_connection *connection,
 	struct weir_qp *qp = weir_host_add_flow_end(
 		side->host, &flow_end_ops,
 		queue_offset + slots * sizeof(struct weir_work) + reads * sizeof(struct weir_read) +
+			meters * sizeof(struct weir_meter) +
 			(selective ? weir_selective_bytes(weir_connection_reorder_slots(connection))
 				   : 0));
 
@@ -148,10 +150,12 @@ static struct weir_qp *allocate(const struct weir_connection *connection,
 	qp->requester.queue_slots = slots;
 
 	struct weir_read *after_queue = (struct weir_read *)(qp->requester.queue + slots);
+	struct weir_meter *after_reads = (struct weir_meter *)(after_queue + reads);
 
 	qp->responder.reads = reads > 0 ? after_queue : NULL;
+	qp->meter = meters > 0 ? after_reads : NULL;
 	if (selective)
-		weir_selective_init(qp, (struct weir_selective *)(after_queue + reads),
+		weir_selective_init(qp, (struct weir_selective *)(after_reads + meters),
 				    weir_connection_reorder_slots(connection));
 	return qp;
 }
@@ -164,6 +168,7 @@ void weir_qp_init_congestion(struct weir_qp *qp)
 	const struct weir_cc_path path = {
 		.line_bps = qp->end.host->port.spec->speed_bps,
 		.base_rtt_ps = qp->spec->base_rtt_ps,
+		.frame_bytes = weir_qp_overhead_bytes(qp) + qp->spec->pmtu_bytes,
 		.payload_bytes = qp->spec->pmtu_bytes,
 	};
 
@@ -216,10 +221,12 @@ static struct weir_flow_end *open_qp(const struct weir_connection *connection, u
 	if (marks != NULL)
 		qp->acks.class = own->host->lab->dscp_priority[spec->marks.ack_class >> 2];
 	qp->cnps = (struct weir_sender){.poll = weir_qp_send_cnp, .class = spec->cnp_priority};
+	weir_flow_end_route(&qp->end, &qp->path, &path);
+	if (qp->meter != NULL)
+		weir_meter_attach(qp, connection, side);
 	weir_qp_init_congestion(qp);
 	expect_from(&qp->end, other->first_psn);
 	weir_requester_init(qp, own->first_psn);
-	weir_flow_end_route(&qp->end, &qp->path, &path);
 	/* A weir host has one memory region, at address 0, whose key is the QP's number. */
 	*identity = (struct weir_qp_identity){qp->end.qpn, WEIR_MAX_READS, {.key = qp->end.qpn}};
 	if (connection->has_real_nic)

@@ -220,9 +220,9 @@ static void the_vector_hash_is_the_flow_hash(void **state UNUSED)
 				WEIR_ETHER_BYTES;
 		}
 		WEIR_FOR_EACH_BIT(i, weir_ipv4_avx2_take_hop(&hasher, burst, count)) {
-			assert_int_equal(
-				burst[i].hash,
-				weir_flow_hash(&hasher, burst[i].ip, burst[i].parsed.packet_bytes));
+			assert_int_equal(burst[i].hash,
+					 weir_flow_hash(&hasher, burst[i].frame, burst[i].ip,
+							burst[i].parsed.packet_bytes));
 			hashed++;
 		}
 		for (unsigned int i = 0; i < count; i++)
