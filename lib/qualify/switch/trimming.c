@@ -17,53 +17,77 @@ static uint32_t ip_header_bytes(const struct weir_tester_setup *tester)
 										: WEIR_IPV6_BYTES;
 }
 
-/* Refused frames that did not arrive trimmed either. 0 if the lab lets their queue overflow too. */
-static uint64_t silent_losses(const struct weir_case *c, const struct weir_trimming_load *load)
-{
-	const uint64_t refused = weir_trimming_refused_frames(load);
-	const uint64_t trimmed = weir_trimming_seen(load)->trimmed_count;
-	/* Both queues draw on one buffer, so each may get less than it would alone. */
-	const uint64_t room_frames =
-		weir_dut_threshold_bytes(c->tester, RECEIVER, load->trim->priority, 2) /
-		weir_dut_charge_bytes(c->tester, load->trim->size_bytes);
+/* What an overflow shows of the queue. */
+struct threshold {
+	double bytes; /* NAN if no frame was missed */
+	double error_bytes;
+	double expected_bytes;
+	double tolerance_bytes;
+	uint64_t refused_frames;
+	/* Those that did not arrive trimmed either. 0 if the lab lets their queue overflow too. */
+	uint64_t lost_frames;
+};
 
-	return refused > trimmed && trimmed < room_frames ? refused - trimmed : 0;
+static struct threshold read_threshold(const struct weir_tester_setup *tester,
+				       const struct weir_trial *trial)
+{
+	const unsigned int priority = trial->streams[0].priority;
+	const struct weir_trim_spec *trim = &weir_dut_class(tester, RECEIVER, priority)->trim;
+	const struct weir_full_depth depth = weir_find_full_depth(trial);
+	const double charge_bytes =
+		(double)weir_dut_charge_bytes(tester, trial->streams[0].frame_bytes);
+	const double expected_bytes =
+		(double)weir_dut_threshold_bytes(tester, RECEIVER, priority, 1);
+	const uint64_t refused = weir_trimming_refused_frames(trial);
+	const uint64_t trimmed = trial->ports[RECEIVER].trace->trimmed_count;
+	/* Both queues draw on one buffer, so each may get less than it would alone. */
+	const uint64_t room_frames = weir_dut_threshold_bytes(tester, RECEIVER, trim->priority, 2) /
+				     weir_dut_charge_bytes(tester, trim->size_bytes);
+
+	return (struct threshold){
+		.bytes = depth.frames * charge_bytes,
+		.error_bytes = depth.error_frames * charge_bytes,
+		.expected_bytes = expected_bytes,
+		.tolerance_bytes = (tester->live ? LIVE_TOLERANCE : TOLERANCE) * expected_bytes,
+		.refused_frames = refused,
+		.lost_frames = refused > trimmed && trimmed < room_frames ? refused - trimmed : 0,
+	};
+}
+
+static bool trimmed_as_told(const struct weir_tester_setup *tester, const struct weir_trial *trial)
+{
+	const struct threshold found = read_threshold(tester, trial);
+
+	return fabs(found.bytes - found.expected_bytes) <= found.tolerance_bytes &&
+	       found.lost_frames == 0;
 }
 
 static int threshold(struct weir_case *c)
 {
 	struct weir_trimming_load load;
-	struct weir_full_depth depth = {NAN, NAN};
-	double charge_bytes = 0, expected_bytes = 0, tolerance_bytes = 0;
+	int rc = weir_trimming_begin(c, &load);
 
-	for (int i = 0; i < weir_trimming_attempts(c); i++) {
-		const int rc = weir_trimming_begin(c, &load);
+	if (weir_trimming_goes_on(c, rc) && c->tester->live &&
+	    !trimmed_as_told(c->tester, &load.trial))
+		rc = weir_load_run(c, &load.trial, trimmed_as_told);
+	if (!weir_trimming_goes_on(c, rc))
+		return rc;
 
-		if (!weir_trimming_goes_on(c, rc))
-			return rc;
-		depth = weir_find_full_depth(&load.trial);
-		charge_bytes = (double)weir_dut_charge_bytes(c->tester, load.frame_bytes);
-		expected_bytes =
-			(double)weir_dut_threshold_bytes(c->tester, RECEIVER, c->priority, 1);
-		tolerance_bytes = (c->tester->live ? LIVE_TOLERANCE : TOLERANCE) * expected_bytes;
-		if (fabs(depth.frames * charge_bytes - expected_bytes) <= tolerance_bytes &&
-		    silent_losses(c, &load) == 0)
-			break;
-	}
-	if (isnan(depth.frames)) {
-		weir_case_skip(
-			c, "trimmed frames passed for whole ones, as their UDP length was changed");
+	const struct threshold found = read_threshold(c->tester, &load.trial);
+
+	if (isnan(found.bytes)) {
+		weir_case_skip(c, "no frame was missed, so trimmed frames may pass for whole ones; "
+				  "see trimming-size");
 		return 0;
 	}
-	weir_case_compare(c, "the depth from which the queue trims", "threshold_bytes",
-			  depth.frames * charge_bytes, depth.error_frames * charge_bytes,
-			  expected_bytes, tolerance_bytes);
-	weir_case_expect_none(c, "lost_frames", silent_losses(c, &load));
-	if (silent_losses(c, &load) > 0)
+	weir_case_compare(c, "the depth from which the queue trims", "threshold_bytes", found.bytes,
+			  found.error_bytes, found.expected_bytes, found.tolerance_bytes);
+	weir_case_expect_none(c, "lost_frames", found.lost_frames);
+	if (found.lost_frames > 0)
 		weir_case_fail(c,
 			       "%" PRIu64 " of the %" PRIu64 " frames that the queue refused did "
 			       "not arrive trimmed, though their own queue should have had room",
-			       silent_losses(c, &load), weir_trimming_refused_frames(&load));
+			       found.lost_frames, found.refused_frames);
 	return 0;
 }
 
@@ -153,18 +177,20 @@ static int dscp(struct weir_case *c)
 }
 
 #define NEEDS WEIR_NEEDS_TRIMMING
-#define PORTS .most_ports = 1 + WEIR_OVERLOAD_MAX_SENDERS
+#define MOST_PORTS (1 + WEIR_OVERLOAD_MAX_SENDERS)
 
 const struct weir_test weir_trimming_tests[] = {
 	{"trimming-threshold", "the depth from which a queue trims, and that it then drops nothing",
-	 3, NEEDS | WEIR_NEEDS_ORDER | WEIR_NEEDS_KNOWN_BUFFER, threshold, PORTS},
+	 3, NEEDS | WEIR_NEEDS_ORDER | WEIR_NEEDS_KNOWN_BUFFER, threshold,
+	 .most_ports = MOST_PORTS},
 	{"trimming-size", "the length of a trimmed frame, and the lengths in its headers", 3, NEEDS,
-	 size, PORTS},
-	{"trimming-dscp", "its DSCP, and that it keeps its ECN bits", 3, NEEDS, dscp, PORTS},
+	 size, .most_ports = MOST_PORTS},
+	{"trimming-dscp", "its DSCP, and that it keeps its ECN bits", 3, NEEDS, dscp,
+	 .most_ports = MOST_PORTS},
 	{"trimming-queue", "the queue in which it leaves", 3, NEEDS | WEIR_NEEDS_ORDER,
-	 weir_trimming_test_queue, PORTS},
+	 weir_trimming_test_queue, .most_ports = MOST_PORTS},
 	{"trimming-share", "how much of a port trimmed frames can take", 3, NEEDS,
-	 weir_trimming_test_share, PORTS},
+	 weir_trimming_test_share, .most_ports = MOST_PORTS},
 	{"trimming-counters", "the device counts the frames that it trims, and those that it sends",
 	 3, NEEDS | WEIR_NEEDS_COUNTERS | WEIR_NEEDS_ONE_SWITCH, weir_trimming_test_counters,
 	 .coverage = WEIR_COVERS_GROUPS},

@@ -43,6 +43,9 @@ uint64_t weir_trimming_queue_frames(const struct weir_case *c,
 /* How long the senders together take to put that many frames in the queue. */
 uint64_t weir_trimming_fill_ps(const struct weir_case *c, const struct weir_trimming_load *load,
 			       uint64_t frames);
+/* Says so if the tester did not keep to its streams' rates; otherwise returns NULL. */
+const char *weir_trimming_check_rates(const struct weir_tester_setup *tester,
+				      const struct weir_trial *trial);
 /* Runs the trial. It is spoiled if the tester could not keep to its streams' rates. */
 int weir_trimming_run(struct weir_case *c, struct weir_trimming_load *load);
 
@@ -53,8 +56,8 @@ weir_trimming_seen(const struct weir_trimming_load *load)
 	return load->trial.ports[WEIR_TRIMMING_RECEIVER].trace;
 }
 
-/* The frames of the latest trial that did not arrive whole. */
-uint64_t weir_trimming_refused_frames(const struct weir_trimming_load *load);
+/* The trial's frames that did not arrive whole. */
+uint64_t weir_trimming_refused_frames(const struct weir_trial *trial);
 /* The stream that a trimmed frame was of; NULL if its headers no longer tell. */
 const struct weir_trial_stream *weir_trimming_stream_of(const struct weir_trimming_load *load,
 							const struct weir_trimmed_record *frame);

@@ -33,6 +33,9 @@ void weir_trimming_add(struct weir_trimming_load *load, struct weir_trial_stream
 		stream.source_ports = &load->source_ports[index];
 		stream.from = 1 + i;
 		stream.rate_bps = (uint64_t)(share * (double)load->overload.rates_bps[i]);
+		stream.frames = weir_ps_to_bytes(stream.duration_ps, stream.rate_bps) /
+					weir_wire_bytes(stream.frame_bytes) +
+				1;
 		weir_trial_add_stream(&load->trial, stream);
 	}
 }
@@ -74,8 +77,8 @@ double weir_trimming_expected_share(const struct weir_case *c, unsigned int prio
 	return (double)own->weight / (own->weight + rival->weight);
 }
 
-static const char *check_rates(const struct weir_tester_setup *tester,
-			       const struct weir_trial *trial)
+const char *weir_trimming_check_rates(const struct weir_tester_setup *tester,
+				      const struct weir_trial *trial)
 {
 	for (unsigned int i = 0; tester->live && i < trial->stream_count; i++) {
 		if (trial->streams[i].fell_short)
@@ -86,16 +89,16 @@ static const char *check_rates(const struct weir_tester_setup *tester,
 
 int weir_trimming_run(struct weir_case *c, struct weir_trimming_load *load)
 {
-	load->trial.check_spoiled = check_rates;
+	load->trial.check_spoiled = weir_trimming_check_rates;
 	return weir_case_run(c, &load->trial);
 }
 
-uint64_t weir_trimming_refused_frames(const struct weir_trimming_load *load)
+uint64_t weir_trimming_refused_frames(const struct weir_trial *trial)
 {
 	uint64_t frames = 0;
 
-	for (unsigned int i = 0; i < load->trial.stream_count; i++)
-		frames += weir_trial_lost_frames(&load->trial.streams[i]);
+	for (unsigned int i = 0; i < trial->stream_count; i++)
+		frames += weir_trial_lost_frames(&trial->streams[i]);
 	return frames;
 }
 
@@ -112,7 +115,7 @@ static double sent_bps(const struct weir_trial *trial)
 static int explain_no_trimming(struct weir_case *c, const struct weir_trimming_load *load)
 {
 	const char *port = weir_tester_name(c->tester, WEIR_TRIMMING_RECEIVER);
-	const uint64_t lost_frames = weir_trimming_refused_frames(load);
+	const uint64_t lost_frames = weir_trimming_refused_frames(&load->trial);
 
 	if (lost_frames > 0)
 		weir_case_fail(c,
@@ -121,8 +124,9 @@ static int explain_no_trimming(struct weir_case *c, const struct weir_trimming_l
 			       lost_frames, port);
 	else if (load->trial.streams[0].paused_ps > 0)
 		weir_case_fail(c, "the device paused the class instead of trimming its frames");
-	else if (check_rates(c->tester, &load->trial) != NULL)
-		return WEIR_FAIL(c->err, EAGAIN, "%s", check_rates(c->tester, &load->trial));
+	else if (weir_trimming_check_rates(c->tester, &load->trial) != NULL)
+		return WEIR_FAIL(c->err, EAGAIN, "%s",
+				 weir_trimming_check_rates(c->tester, &load->trial));
 	else
 		weir_case_fail(c,
 			       "%s sent to %s never filled its queue: the port is faster, or its "
@@ -167,7 +171,7 @@ int weir_trimming_begin(struct weir_case *c, struct weir_trimming_load *load)
 
 		if (rc != 0 || weir_trimming_seen(load)->trimmed_count >= SPARE_FRAMES / 2)
 			return rc;
-		if (weir_trimming_refused_frames(load) >= SPARE_FRAMES / 2)
+		if (weir_trimming_refused_frames(&load->trial) >= SPARE_FRAMES / 2)
 			break;
 	}
 	return weir_trimming_seen(load)->trimmed_count > 0 ? 0 : explain_no_trimming(c, load);

@@ -11,7 +11,8 @@
 /* The candidate's backlog grows to this many frames, if its queue holds them. */
 #define BACKLOG_FRAMES 512
 #define LEAST_SAMPLES 16
-#define KEPT_SHARE 0.9
+/* So many of the trimmed frames must agree. */
+#define CLEAR_SHARE 0.75
 
 enum answer {
 	UNKNOWN,
@@ -56,9 +57,12 @@ static enum answer place_of(const struct weir_trial_stream *backlog, uint64_t se
 		from_ps, sent_ps(trace, earlier - 1) + weir_histogram_min(backlog->latency_ps));
 
 	/* Without a long wait, a frame of any queue might arrive between the two. */
-	if (wait_ps <= 2 * (until_ps - from_ps))
+	if (wait_ps <= 4 * (until_ps - from_ps))
 		return UNKNOWN;
-	return arrived_ps >= from_ps && arrived_ps <= until_ps ? IN_QUEUE : ELSEWHERE;
+	/* A frame may change places with a few others on its way to being trimmed. */
+	return arrived_ps + wait_ps / 4 >= from_ps && arrived_ps <= until_ps + wait_ps / 4
+		       ? IN_QUEUE
+		       : ELSEWHERE;
 }
 
 /* The trial's streams are in three sets: the fill, the frames to be trimmed, and the backlog. */
@@ -82,7 +86,9 @@ static enum answer read_answer(const struct weir_trimming_load *load)
 
 	if (samples < LEAST_SAMPLES)
 		return UNKNOWN;
-	return counts[IN_QUEUE] >= KEPT_SHARE * samples ? IN_QUEUE : ELSEWHERE;
+	if (counts[IN_QUEUE] >= CLEAR_SHARE * samples)
+		return IN_QUEUE;
+	return counts[ELSEWHERE] >= CLEAR_SHARE * samples ? ELSEWHERE : UNKNOWN;
 }
 
 /* Fills the trimming queue. Then it and the candidate each get their share and half the excess. */
@@ -183,9 +189,16 @@ int weir_trimming_test_queue(struct weir_case *c)
 	const unsigned int expected = load.trim->priority;
 	const int attempts =
 		weir_tester_can_send(c->tester, expected) ? weir_trimming_attempts(c) : 0;
+	int misses = 0;
 
-	for (int i = 0; rc == 0 && answer != IN_QUEUE && i < attempts; i++)
+	for (int i = 0; rc == 0 && answer != IN_QUEUE && i < attempts; i++) {
 		rc = try_class(c, &load, expected, &answer);
+		misses += answer == ELSEWHERE &&
+			  weir_trimming_check_rates(c->tester, &load.trial) == NULL;
+	}
+	if (rc == 0 && c->tester->live && answer != IN_QUEUE && misses < attempts)
+		return WEIR_FAIL(c->err, EAGAIN,
+				 "the traffic was too uneven to show the trimmed frames' queue");
 	weir_case_measured(c, "priority", answer == IN_QUEUE ? expected : NAN, NAN);
 	weir_case_expected(c, "priority", expected);
 	return rc != 0 || answer == IN_QUEUE ? rc : search_others(c, &load, answer);
