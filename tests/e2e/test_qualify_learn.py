@@ -49,7 +49,7 @@ def test_the_twin_has_the_hidden_settings_and_behaves_alike(weir, tmp_path):
     assert_found_hidden(result)
     assert_bounds(result, {"classes.roce.ecn.kmin": 30e3, "classes.roce.ecn.kmax": 120e3,
                            "classes.roce.ecn.pmax": 0.5})
-    assert [test["verdict"] for test in result["tests"].values()] == ["pass"] * 10
+    assert [test["verdict"] for test in result["tests"].values()] == ["pass"] * 11
     assert result["tests"]["learn-ecn"]["priorities"]["4"]["curve"]
     assert "NOT SEEN: no frame shows" in (tmp_path / "twin.cfg").read_text()
     weir("check", "twin.cfg", code=0)
@@ -117,6 +117,16 @@ def test_other_switches_get_a_good_twin(weir, overrides):
     result = learn(weir, *overrides).json
     assert result["lab"]["switches"]["s0"]["buffer"]["cell"] == 208
     assert result["tests"]["twin-mixed"]["verdict"] == "pass"
+
+
+def test_a_switch_that_trims(weir):
+    result = learn(weir, "classes.c={priority=5; dscp=40; weight=5}",
+                   'classes.a.trim={class="c"; size=160}',
+                   'classes.a.ecn={kmin="50KB"; kmax="99KB"; pmax=0.5}').json
+    classes = result["lab"]["classes"]
+    assert classes["bulk"]["trim"] == {"size": 160, "dscp": 40, "class": "lossy5"}
+    assert [classes[name]["weight"] for name in ("bulk", "roce", "lossy5")] == [10, 30, 5]
+    assert_bounds(result, {"classes.bulk.alpha": 0.5, "classes.bulk.ecn.kmax": 99e3})
 
 
 def test_strict_classes_are_numbered_in_their_order(weir):

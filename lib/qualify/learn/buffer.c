@@ -307,13 +307,16 @@ int weir_learn_buffer(struct weir_case *c)
 {
 	const unsigned int priorities = weir_learn_priorities(weir_learner_of(c));
 	const unsigned int lossless = weir_lab_lossless(c->tester->lab);
+	const unsigned int trimming = weir_learner_of(c)->trimming;
 	struct weir_learn_threshold thresholds[WEIR_PRIORITIES];
 	unsigned int measured = 0;
 	bool has_cell = false;
 
-	/* Lossless classes go first, and one gives the cell, since their counts depend on no clock.
+	/* The first class gives the cell. Lossless ones are best, since their counts depend on no
+	 * clock.
 	 */
-	WEIR_FOR_EACH_BIT(turn, lossless | (priorities & ~lossless) << WEIR_PRIORITIES) {
+	WEIR_FOR_EACH_BIT(turn, lossless | (priorities & ~lossless & ~trimming) << WEIR_PRIORITIES |
+					trimming << 2 * WEIR_PRIORITIES) {
 		struct weir_learn_threshold *t = &thresholds[turn % WEIR_PRIORITIES];
 
 		c->priority = turn % WEIR_PRIORITIES;

@@ -22,8 +22,9 @@ int weir_learn_lossless_frames(struct weir_case *c, uint32_t frame_bytes, uint64
 int weir_learn_lossy_frames(struct weir_case *c, uint32_t frame_bytes, uint64_t guess_frames,
 			    uint64_t *frames);
 
-/* Gives the known class a `limit` of about what its queue holds. This needs no cell size. */
-int weir_learn_size_lossy_queue(struct weir_case *c);
+/* Gives the known class a `limit` of about what its queue holds. This needs no cell size. If the
+ * queue trims, *trimmed gets one such frame, unless it is NULL. */
+int weir_learn_size_lossy_queue(struct weir_case *c, struct weir_trimmed_record *trimmed);
 
 int weir_learn_lossless_threshold(struct weir_case *c, struct weir_learn_threshold *threshold);
 int weir_learn_lossy_threshold(struct weir_case *c, struct weir_learn_threshold *threshold);

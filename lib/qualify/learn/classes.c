@@ -93,7 +93,7 @@ static int find_lossless(struct weir_case *c, uint64_t *left)
  */
 static int find_by_backlog(struct weir_case *c, uint64_t candidates, uint64_t *members)
 {
-	int rc = weir_learn_size_lossy_queue(c);
+	int rc = weir_learn_size_lossy_queue(c, NULL);
 
 	for (*members = candidates; rc == 0; candidates = *members) {
 		rc = find_members(c, candidates, members);

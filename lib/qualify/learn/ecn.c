@@ -88,6 +88,13 @@ static int learn_class(struct weir_case *c, struct weir_ecn_case *ecn)
 {
 	struct weir_ecn_fill fill;
 	struct weir_ecn_fit fit;
+
+	/* Trimmed frames would take the port's time, by which the depth is reckoned. */
+	if ((weir_learner_of(c)->trimming >> c->priority & 1) != 0)
+		ecn->most_bytes =
+			weir_dut_threshold_bytes(c->tester, WEIR_ECN_RECEIVER, c->priority, 1) /
+			10 * 9;
+
 	int rc = weir_ecn_survey(ecn, &fill, &fit);
 
 	if (rc != 0)

@@ -16,7 +16,7 @@ struct weir_learn_step {
 	/* The case's context is the learner. Returns as a test does. */
 	int (*run)(struct weir_case *c);
 	bool is_essential; /* no later step can do without it */
-	bool may_not_apply; /* a skip then leaves nothing unknown */
+	bool may_not_apply; /* a skip before any measurement leaves nothing unknown */
 };
 
 /* In their order. The table ends with a step that has no name. */

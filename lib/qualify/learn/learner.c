@@ -14,6 +14,7 @@ const struct weir_learn_step weir_learn_steps[] = {
 	{"learn-mtu", "learn", weir_learn_mtu, .is_essential = true},
 	{"learn-latency", "learn", weir_learn_latency, .is_essential = true},
 	{"learn-classes", "learn", weir_learn_classes, .is_essential = true},
+	{"learn-trimming", "learn", weir_learn_trimming, .may_not_apply = true},
 	{"learn-scheduler", "learn", weir_learn_scheduler, .may_not_apply = true},
 	{"learn-watchdog", "learn", weir_learn_watchdog, .may_not_apply = true},
 	{"learn-buffer", "learn", weir_learn_buffer, .is_essential = false},
@@ -203,7 +204,8 @@ int weir_learner_take_step(struct weir_learner *learner, const struct weir_learn
 	list_ports(learner, json_object_get(entry, "ports"));
 	if (*outcome != WEIR_OUTCOME_PASS) {
 		learner->is_stuck = step->is_essential;
-		if (*outcome != WEIR_OUTCOME_SKIP || !step->may_not_apply)
+		if (*outcome != WEIR_OUTCOME_SKIP || !step->may_not_apply ||
+		    json_object_size(json_object_get(entry, "measured")) > 0)
 			json_array_append_new(
 				learner->gaps,
 				weir_json_text("%s: %s", step->name,

@@ -27,6 +27,8 @@ struct weir_learner {
 	uint64_t codes[WEIR_PRIORITIES]; /* a mask of each class's DSCPs or PCPs; 0 for no class */
 	uint8_t ranks[WEIR_PRIORITIES]; /* how many classes each shuts out */
 	bool by_pcp;
+	uint8_t trimming; /* the mask of the priorities that trim */
+	uint8_t trimmed; /* and of those that take their trimmed frames */
 
 	struct weir_tester_setup *tester; /* with every port */
 	struct weir_tester_setup bench; /* with the ports that are measured, which are most alike */
@@ -64,6 +66,7 @@ void weir_learn_assign(struct weir_learner *learner, unsigned int priority, uint
 int weir_learn_mtu(struct weir_case *c);
 int weir_learn_latency(struct weir_case *c);
 int weir_learn_classes(struct weir_case *c);
+int weir_learn_trimming(struct weir_case *c);
 int weir_learn_scheduler(struct weir_case *c);
 int weir_learn_watchdog(struct weir_case *c);
 int weir_learn_buffer(struct weir_case *c);

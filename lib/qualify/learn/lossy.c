@@ -27,6 +27,7 @@ struct overload {
 	unsigned int queues;
 	unsigned int ports;
 	uint32_t frame_bytes;
+	struct weir_trimmed_record *trimmed; /* gets a frame that came trimmed; or NULL */
 };
 
 static uint64_t rate_bps(const struct weir_tester_setup *tester, const struct overload *o,
@@ -54,7 +55,9 @@ static double least_load(const struct weir_tester_setup *tester, const struct ov
 static void plan(const struct weir_case *c, const struct overload *o, uint64_t length_ps,
 		 struct weir_trial *trial)
 {
-	*trial = (struct weir_trial){0};
+	*trial = (struct weir_trial){.ports[0].trimmed_below_bytes =
+					     o->trimmed != NULL ? o->frame_bytes - WEIR_VLAN_BYTES
+								: 0};
 	for (unsigned int to = 0; to < o->queues; to++) {
 		for (unsigned int from = 0; from < o->ports; from++) {
 			if (from != to)
@@ -158,6 +161,8 @@ static int measure_once(struct weir_case *c, const struct overload *o, uint64_t 
 				c->err, EAGAIN,
 				"the tester could not overload a queue until it lost frames");
 	}
+	if (o->trimmed != NULL && trial.ports[0].trace->trimmed_count > 0)
+		*o->trimmed = trial.ports[0].trace->trimmed[0];
 	*frames = 0;
 	for (unsigned int i = 0; i < MOMENTS; i++)
 		*frames =
@@ -204,12 +209,16 @@ int weir_learn_lossy_frames(struct weir_case *c, uint32_t frame_bytes, uint64_t 
 	return measure(c, &o, guess_frames, frames);
 }
 
-int weir_learn_size_lossy_queue(struct weir_case *c)
+int weir_learn_size_lossy_queue(struct weir_case *c, struct weir_trimmed_record *trimmed)
 {
 	const uint32_t frame_bytes =
 		weir_load_longest_frame_bytes(c->tester, c->tester->port_count);
+	struct overload o = one_queue(c->tester, frame_bytes);
 	uint64_t frames = 0;
-	const int rc = weir_learn_lossy_frames(c, frame_bytes, 0, &frames);
+
+	o.trimmed = trimmed;
+
+	const int rc = measure(c, &o, weir_learn_class(c)->limit_bytes / frame_bytes, &frames);
 
 	weir_learn_class(c)->limit_bytes = RTE_MAX(frames, UINT64_C(1)) * frame_bytes;
 	return rc;
@@ -229,6 +238,9 @@ static uint32_t choose_frame_bytes(const struct weir_case *c)
 			(uint64_t)LEAST_FRAME_BYTES);
 	const uint32_t most_bytes = weir_load_longest_frame_bytes(tester, tester->port_count);
 
+	/* Short frames, once trimmed, would fill a second queue and so lower the threshold. */
+	if ((weir_learner_of(c)->trimming >> c->priority & 1) != 0)
+		return most_bytes;
 	return (uint32_t)RTE_MIN(weir_dut_charge_bytes(tester, (uint32_t)wanted_bytes) -
 					 WEIR_FCS_BYTES,
 				 (uint64_t)most_bytes);
@@ -253,7 +265,7 @@ static double solve_shared(double alone_bytes, double each_bytes, unsigned int q
 
 int weir_learn_lossy_threshold(struct weir_case *c, struct weir_learn_threshold *t)
 {
-	int rc = weir_learn_class(c)->limit_bytes == 0 ? weir_learn_size_lossy_queue(c) : 0;
+	int rc = weir_learn_class(c)->limit_bytes == 0 ? weir_learn_size_lossy_queue(c, NULL) : 0;
 	const struct overload one = one_queue(c->tester, choose_frame_bytes(c));
 	const struct overload all = {.queues = RTE_MAX(c->tester->port_count / 2, 2U),
 				     .ports = c->tester->port_count,

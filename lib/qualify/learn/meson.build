@@ -11,6 +11,7 @@ sources += files(
   'lossy.c',
   'naming.c',
   'scheduler.c',
+  'trimming.c',
   'twin.c',
   'watchdog.c',
 )

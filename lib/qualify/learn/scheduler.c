@@ -13,6 +13,8 @@
 #define SHUT_OUT_SHARE 0.004
 /* The steady part of a contest may begin or end in the middle of a turn. */
 #define SHARE_ERROR 0.0004
+/* Of a ratio, if trimmed frames share a queue with the frames that are counted. */
+#define TRIMMING_ERROR 0.25
 /* One such frame is a unit of weight, so a turn's length shows even the least. */
 #define TURN_FRAME_BYTES (WEIR_DWRR_UNIT_BYTES - WEIR_FRAME_OVERHEAD_BYTES)
 
@@ -76,14 +78,18 @@ int weir_learn_rank_classes(struct weir_case *c)
 
 struct weights {
 	unsigned int priorities;
-	struct weir_estimate ratios[WEIR_PRIORITIES]; /* to the weight of the first */
+	struct weir_estimate ratios[WEIR_PRIORITIES]; /* to the weight of one of them */
 	unsigned int heaviest;
 	unsigned int lightest;
 };
 
 static int measure_ratios(struct weir_case *c, struct weights *w)
 {
-	const unsigned int first = (unsigned int)__builtin_ctz(w->priorities);
+	const struct weir_learner *learner = weir_learner_of(c);
+	/* Trimmed frames would count against a class that met the one that they came from. */
+	const unsigned int untrimmed = w->priorities & ~(learner->trimming | learner->trimmed);
+	const unsigned int first = (unsigned int)__builtin_ctz(untrimmed ?: w->priorities);
+	const bool is_blurred = untrimmed == 0 && (w->priorities & learner->trimmed) != 0;
 
 	w->ratios[first].value = 1;
 	w->heaviest = w->lightest = first;
@@ -99,6 +105,8 @@ static int measure_ratios(struct weir_case *c, struct weights *w)
 
 		w->ratios[p] = (struct weir_estimate){share / (1 - share),
 						      error / ((1 - share) * (1 - share))};
+		if (is_blurred)
+			w->ratios[p].error += TRIMMING_ERROR * w->ratios[p].value;
 		if (w->ratios[p].value >= w->ratios[w->heaviest].value)
 			w->heaviest = p;
 		else if (w->ratios[p].value < w->ratios[w->lightest].value)
@@ -145,7 +153,7 @@ static unsigned int choose_scale(const struct weights *w, double wanted)
 int weir_learn_scheduler(struct weir_case *c)
 {
 	struct weir_learner *learner = weir_learner_of(c);
-	struct weir_qos_contest turns;
+	struct weir_qos_contest turns = {NAN, NAN, NAN};
 	struct weights w = {0};
 
 	WEIR_FOR_EACH_BIT(p, weir_learn_priorities(learner))
@@ -159,9 +167,11 @@ int weir_learn_scheduler(struct weir_case *c)
 
 	if (rc != 0)
 		return rc;
-	/* Shares give only ratios. A turn's length gives the scale, unless the tester is too slow.
+	/* Shares give only ratios. A turn's length gives the scale, unless the tester is too slow
+	 * or trimmed frames break the turns.
 	 */
-	rc = contest(c, w.heaviest, w.lightest, TURN_FRAME_BYTES, &turns);
+	if (((learner->trimming >> w.heaviest | learner->trimming >> w.lightest) & 1) == 0)
+		rc = contest(c, w.heaviest, w.lightest, TURN_FRAME_BYTES, &turns);
 	if (rc != 0 && rc != -EAGAIN)
 		return rc;
 
@@ -178,12 +188,16 @@ int weir_learn_scheduler(struct weir_case *c)
 
 		c->priority = p;
 		weir_learn_class(c)->weight = (uint32_t)fmax(round(weight.value), 1);
-		weir_learn_record(c, weir_learn_class_owner(c),
-				  (struct weir_learn_figure){
-					  .key = "weight",
-					  .value = weight.value,
-					  .error = weight.error,
-					  .setting = json_integer(weir_learn_class(c)->weight)});
+		weir_learn_record(
+			c, weir_learn_class_owner(c),
+			(struct weir_learn_figure){
+				.key = "weight",
+				.value = weight.value,
+				.error = weight.error,
+				.remark = isnan(turns.turn_bytes)
+						  ? "only in proportion to the other weights"
+						  : NULL,
+				.setting = json_integer(weir_learn_class(c)->weight)});
 	}
 	return 0;
 }

@@ -455,6 +455,7 @@ int weir_ecn_survey(struct weir_ecn_case *ecn, struct weir_ecn_fill *fill, struc
 				       LEAST_ROUND_FRAMES * ecn->at_dequeue.step_bytes);
 
 	for (;;) {
+		depth_bytes = RTE_MIN(depth_bytes, ecn->most_bytes ?: UINT64_MAX);
 		*fill = (struct weir_ecn_fill){.depth_bytes = depth_bytes, .rounds = SURVEY_ROUNDS};
 
 		int rc = weir_ecn_run_full(ecn, fill);
@@ -463,7 +464,8 @@ int weir_ecn_survey(struct weir_ecn_case *ecn, struct weir_ecn_fill *fill, struc
 			return rc;
 		weir_ecn_fit(weir_ecn_case_tally(ecn), fit);
 		if (weir_ecn_is_full(fill)) {
-			if (fit->saturates || depth_bytes > 4 * tester->dut->sw.buffer.size_bytes)
+			if (fit->saturates || depth_bytes == ecn->most_bytes ||
+			    depth_bytes > 4 * tester->dut->sw.buffer.size_bytes)
 				return 0;
 			depth_bytes *= 2;
 		} else if (fit->saturates || depth_bytes > ecn->one_sender_bytes) {

@@ -25,6 +25,7 @@ struct weir_ecn_case {
 	struct weir_ecn_tally at_dequeue;
 	struct weir_ecn_tally at_enqueue;
 	uint64_t one_sender_bytes; /* the deepest queue that one sender can fill */
+	uint64_t most_bytes; /* a survey goes no deeper; 0: no limit */
 	unsigned int drain_doublings; /* how often the time for a queue to drain has been doubled */
 	uint64_t frames;
 	uint64_t rounds;
