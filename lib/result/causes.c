@@ -7,6 +7,8 @@
 /* A hash matters when it gives a port this much of its fair share, and that port is this busy. */
 #define UNEVEN_SHARE 1.25
 #define BUSY_UTILIZATION 0.8
+/* One flow fills one next hop too, but builds no queue of this many frames there. */
+#define COLLISION_FRAMES 16
 /* A straggler computes this many times as long as the next rank. */
 #define STRAGGLER_RATIO 1.2
 #define MAX_STRAGGLERS 3
@@ -59,6 +61,8 @@ static uint32_t find_overloaded_next_hop(const struct weir_diagnosis *d)
 
 	for (uint32_t port = 0; port < d->lab->port_count; port++) {
 		if (share_of(d, port) >= UNEVEN_SHARE && d->ports[port].utilization > most &&
+		    d->ports[port].peak_queue_bytes >
+			    (uint64_t)COLLISION_FRAMES * d->lab->ports[port].mtu_bytes &&
 		    weir_node_of_port(d->lab, port)->sw.balance.mode == WEIR_BALANCE_ECMP) {
 			most = d->ports[port].utilization;
 			worst = port;
@@ -95,10 +99,22 @@ static const struct weir_node_spec *find_same_hash(const struct weir_diagnosis *
 	return NULL;
 }
 
+/* Without hosts of our own, the flows cannot be counted. */
+static bool has_only_one_flow(const struct weir_diagnosis *d)
+{
+	json_int_t flows = 0;
+	const char *name;
+	json_t *job;
+
+	json_object_foreach(json_object_get(d->result, "jobs"), name, job)
+		flows += weir_result_count(job, "flows");
+	return flows == 1;
+}
+
 /* Returns the port that a hash overloaded, or WEIR_NO_PORT. */
 static uint32_t diagnose_hash(const struct weir_diagnosis *d)
 {
-	const uint32_t busiest = find_overloaded_next_hop(d);
+	const uint32_t busiest = has_only_one_flow(d) ? WEIR_NO_PORT : find_overloaded_next_hop(d);
 
 	if (busiest == WEIR_NO_PORT)
 		return busiest;

@@ -4,8 +4,8 @@
 
 #include "result/causes.h"
 
-/* Without a watchdog, a port is taken to be stuck if it was paused for this share of the run. */
-#define STUCK_SHARE 0.99
+/* Without a watchdog, a port is stuck if it was paused for this share of the run's last quarter. */
+#define STUCK_SHARE 0.999
 #define MAX_NAMED_PORTS 6
 #define MAX_EVENTS 3
 
@@ -18,43 +18,61 @@ static uint64_t storms_at(const struct weir_port_stats *port)
 	return storms;
 }
 
-static bool is_stuck(const struct weir_diagnosis *d, uint32_t index)
+/* The last interval is left out, since the run may have let go of its pauses in it. */
+static bool ends_paused(const struct weir_series_part *part, uint32_t column)
 {
-	const struct weir_port_stats *port = &d->ports[index];
-	/* Credits can lock a cycle so soon that each queue has been blamed only as an origin. */
-	const uint64_t pauses = port->egress.pauses_relayed +
-				(port->credit_wait_ps > 0 ? port->egress.pauses_caused : 0);
+	const uint32_t intervals = part->count / 4;
+	uint64_t paused_ps = 0;
 
-	return pauses > 0 &&
-	       (storms_at(port) > 0 ||
-		(double)port->paused_ps > STUCK_SHARE * (double)d->observed->elapsed_ps);
+	for (uint32_t i = 0; i < intervals; i++)
+		paused_ps += weir_series_at(part, part->count - 2 - i, column)->paused_ps;
+	return (double)paused_ps > STUCK_SHARE * (double)(intervals * part->interval_ps);
+}
+
+/* By port: whether it is a switch's, and a pause held it for good or until its watchdog fired. */
+static bool *find_stuck_ports(const struct weir_diagnosis *d)
+{
+	const struct weir_series *series = d->observed->series;
+	bool *stuck = g_new0(bool, d->lab->port_count);
+
+	for (const struct weir_series_part *part = series->parts;
+	     part < series->parts + series->part_count; part++) {
+		for (uint32_t column = 0; column < part->port_count; column++) {
+			const struct weir_port_stats *port = &d->ports[part->places[column]];
+
+			stuck[part->places[column]] =
+				port->on_switch && port->paused_ps > 0 &&
+				(storms_at(port) > 0 || ends_paused(part, column));
+		}
+	}
+	return stuck;
 }
 
 /* A stuck port of the switch beyond this one, other than the link back. Or WEIR_NO_PORT. */
-static uint32_t next_stuck(const struct weir_diagnosis *d, uint32_t port)
+static uint32_t next_stuck(const struct weir_diagnosis *d, const bool *stuck, uint32_t port)
 {
 	const struct weir_node_spec *far = weir_node_beyond(d->lab, port, WEIR_NODE_SWITCH);
 
 	for (uint32_t i = 0; far != NULL && i < far->port_count; i++) {
 		const uint32_t next = far->first_port + i;
 
-		if (next != d->lab->ports[port].peer && is_stuck(d, next))
+		if (next != d->lab->ports[port].peer && stuck[next])
 			return next;
 	}
 	return WEIR_NO_PORT;
 }
 
 /* A port on a cycle of stuck ports, or WEIR_NO_PORT. */
-static uint32_t find_cycle(const struct weir_diagnosis *d)
+static uint32_t find_cycle(const struct weir_diagnosis *d, const bool *stuck)
 {
 	uint32_t *walks =
 		g_new0(uint32_t, d->lab->port_count); /* 1 + the start that reached each */
 	uint32_t found = WEIR_NO_PORT;
 
 	for (uint32_t start = 0; start < d->lab->port_count && found == WEIR_NO_PORT; start++) {
-		uint32_t port = is_stuck(d, start) ? start : WEIR_NO_PORT;
+		uint32_t port = stuck[start] ? start : WEIR_NO_PORT;
 
-		for (; port != WEIR_NO_PORT && walks[port] == 0; port = next_stuck(d, port))
+		for (; port != WEIR_NO_PORT && walks[port] == 0; port = next_stuck(d, stuck, port))
 			walks[port] = start + 1;
 		if (port != WEIR_NO_PORT && walks[port] == start + 1)
 			found = port;
@@ -64,23 +82,20 @@ static uint32_t find_cycle(const struct weir_diagnosis *d)
 }
 
 /* Hosts that hang can leave a ring of paused ports too, which drains as soon as they let go. */
-static bool has_stuck_host(const struct weir_diagnosis *d)
+static bool has_stuck_host(const struct weir_diagnosis *d, const bool *stuck)
 {
 	for (uint32_t port = 0; port < d->lab->port_count; port++) {
-		if (is_stuck(d, port) && weir_node_beyond(d->lab, port, WEIR_NODE_SWITCH) == NULL)
+		if (stuck[port] && weir_node_beyond(d->lab, port, WEIR_NODE_SWITCH) == NULL)
 			return true;
 	}
 	return false;
 }
 
-bool weir_diagnose_deadlock(const struct weir_diagnosis *d)
+static void tell_deadlock(const struct weir_diagnosis *d, const bool *stuck, uint32_t first)
 {
-	const uint32_t first = has_stuck_host(d) ? WEIR_NO_PORT : find_cycle(d);
 	uint64_t storms = 0, drops = 0;
 	uint32_t port = first, length = 0;
 
-	if (first == WEIR_NO_PORT)
-		return false;
 	weir_cause_begin(d, "deadlock");
 	weir_cause_say(d, "%s deadlock: the queues of ",
 		       weir_port_credited(d->lab, first) != 0 ? "Credit" : "PFC");
@@ -89,7 +104,7 @@ bool weir_diagnose_deadlock(const struct weir_diagnosis *d)
 			weir_cause_say(d, "%s%s", length > 1 ? ", " : "", weir_cause_port(d, port));
 		storms += storms_at(&d->ports[port]);
 		drops += d->ports[port].drop_reasons[WEIR_DROP_watchdog_egress];
-		port = next_stuck(d, port);
+		port = next_stuck(d, stuck, port);
 	} while (port != first);
 	if (length > MAX_NAMED_PORTS)
 		weir_cause_say(d, " and %u more", length - MAX_NAMED_PORTS);
@@ -101,7 +116,17 @@ bool weir_diagnose_deadlock(const struct weir_diagnosis *d)
 			       storms, drops);
 	else
 		weir_cause_say(d, " No watchdog broke it.");
-	return true;
+}
+
+bool weir_diagnose_deadlock(const struct weir_diagnosis *d)
+{
+	bool *stuck = find_stuck_ports(d);
+	const uint32_t first = has_stuck_host(d, stuck) ? WEIR_NO_PORT : find_cycle(d, stuck);
+
+	if (first != WEIR_NO_PORT)
+		tell_deadlock(d, stuck, first);
+	g_free(stuck);
+	return first != WEIR_NO_PORT;
 }
 
 static void tell_event(const struct weir_diagnosis *d, const struct weir_event_spec *spec,

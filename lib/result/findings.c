@@ -16,6 +16,7 @@
 #define HOT_UTILIZATION 0.5
 /* A flow is slow below this share of its job's fastest. */
 #define SLOW_SHARE 0.9
+#define SHELL_SAFE "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-.,=%/:+"
 
 /* Adds to the text of the last finding. If `topic` is not NULL, it begins a new one first. */
 __attribute__((format(printf, 3, 4))) static void say(json_t *findings, const char *topic,
@@ -306,6 +307,81 @@ static void find_other_switch(json_t *findings, const json_t *description)
 		    changes == 1 ? "" : "s");
 }
 
+static void find_tuning_goal(json_t *findings, const json_t *tuning)
+{
+	const json_t *objective = json_object_get(tuning, "objective"), *trial;
+	const json_t *trials = json_object_get(tuning, "trials");
+	const size_t profiles = json_array_size(json_object_get(tuning, "profiles"));
+	size_t index, feasible = 0;
+
+	json_array_foreach(trials, index, trial)
+		feasible += json_is_true(json_object_get(trial, "feasible"));
+	say(findings, "Goal", "%s %s", weir_result_text(objective, "goal"),
+	    weir_result_text(objective, "path"));
+	if (profiles > 1)
+		say(findings, NULL, ", the %s of %zu profiles",
+		    weir_result_text(objective, "combine"), profiles);
+	say(findings, NULL, "; %zu of %zu trials passed", feasible, json_array_size(trials));
+}
+
+static void find_tuned_figures(json_t *findings, const json_t *tuning, const json_t *best)
+{
+	const char *path = weir_result_text(json_object_get(tuning, "objective"), "path");
+	const json_t *baseline = json_object_get(tuning, "baseline");
+	const json_t *confirmations = json_object_get(tuning, "confirmations");
+	const size_t finalists = json_array_size(confirmations);
+	const json_t *repeats =
+		json_object_get(json_array_get(confirmations, finalists - 1), "repeats");
+	char text[WEIR_QUANTITY_BYTES];
+
+	say(findings, "Found", "%s in trial %lld",
+	    weir_result_format(path, json_object_get(best, "objective"), text),
+	    weir_result_count(best, "trial"));
+	if (json_is_object(baseline))
+		say(findings, NULL, "; as given, %s (%s)",
+		    weir_result_format(path, json_object_get(baseline, "objective"), text),
+		    weir_result_text(baseline, "verdict"));
+	if (!json_is_true(json_object_get(best, "confirmed")))
+		return;
+	say(findings, "Confirm", "it passed on %zu fresh seed%s, with %s on average",
+	    json_array_size(repeats), json_array_size(repeats) == 1 ? "" : "s",
+	    weir_result_format(path, json_object_get(best, "confirmed_objective"), text));
+	if (finalists > 1)
+		say(findings, NULL, "; %zu earlier finalist%s did not", finalists - 1,
+		    finalists == 2 ? "" : "s");
+}
+
+/* As a shell would take them. */
+static void find_tuned_overrides(json_t *findings, const json_t *best)
+{
+	const json_t *set = json_object_get(best, "set");
+	const char *topic = json_is_true(json_object_get(best, "feasible")) ? "Best" : "Closest";
+
+	for (size_t i = 0; i < json_array_size(set); i++) {
+		const char *override = json_string_value(json_array_get(set, i)) ?: "";
+		g_autofree char *quoted = g_shell_quote(override);
+
+		say(findings, i == 0 ? topic : NULL, "%s--set %s", i == 0 ? "" : " ",
+		    override[strspn(override, SHELL_SAFE)] == '\0' ? override : quoted);
+	}
+}
+
+static void find_tuning(json_t *findings, const json_t *tuning)
+{
+	const json_t *best = json_object_get(tuning, "best");
+	const json_t *notes = json_object_get(tuning, "notes");
+
+	if (!json_is_object(tuning))
+		return;
+	find_tuning_goal(findings, tuning);
+	if (json_is_object(best)) {
+		find_tuned_figures(findings, tuning, best);
+		find_tuned_overrides(findings, best);
+	}
+	for (size_t i = 0; i < json_array_size(notes); i++)
+		say(findings, "Note", "%s", json_string_value(json_array_get(notes, i)) ?: "");
+}
+
 json_t *weir_findings(json_t *result)
 {
 	const json_t *bottleneck = json_object_get(result, "bottleneck");
@@ -313,6 +389,7 @@ json_t *weir_findings(json_t *result)
 	json_t *findings = json_array();
 
 	find_causes(findings, json_object_get(result, "causes"));
+	find_tuning(findings, json_object_get(result, "tuning"));
 	find_mismatches(findings, ports);
 	find_ports_down(findings, ports, "BFD", "bfd");
 	find_ports_down(findings, ports, "LACP", "lacp");

@@ -5,10 +5,8 @@
 #include "report/text/columns.h"
 #include "report/text/summary.h"
 #include "result/value.h"
-#include "text/escape.h"
 #include "tune/tune.h"
 
-#define SHELL_SAFE "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-.,=%/:+"
 /* A SONiC table with more entries is of every port, and would fill the screen. */
 #define MAX_SONIC_ENTRIES 16
 
@@ -121,69 +119,6 @@ static void write_mlx5(json_t *mlx5, FILE *out)
 	weir_table_finish(&table, out);
 }
 
-/* As a shell would take them. */
-static void write_overrides(const json_t *best, FILE *out)
-{
-	const json_t *set = json_object_get(best, "set");
-
-	fputs(json_is_true(json_object_get(best, "feasible")) ? "Best    " : "Closest ", out);
-	for (size_t i = 0; i < json_array_size(set); i++) {
-		const char *override = text_at(set, i);
-		g_autofree char *quoted = g_shell_quote(override);
-
-		fputs(" --set ", out);
-		weir_put_text(override[strspn(override, SHELL_SAFE)] == '\0' ? override : quoted,
-			      out);
-	}
-	fputc('\n', out);
-}
-
-static void write_goal(const json_t *tuning, FILE *out)
-{
-	const json_t *objective = json_object_get(tuning, "objective"), *trial;
-	const json_t *trials = json_object_get(tuning, "trials");
-	const size_t profiles = json_array_size(json_object_get(tuning, "profiles"));
-	size_t index, feasible = 0;
-
-	json_array_foreach(trials, index, trial)
-		feasible += json_is_true(json_object_get(trial, "feasible"));
-	fprintf(out, "Goal     %s ", weir_result_text(objective, "goal"));
-	weir_put_text(weir_result_text(objective, "path"), out);
-	if (profiles > 1)
-		fprintf(out, ", the %s of %zu profiles", weir_result_text(objective, "combine"),
-			profiles);
-	fprintf(out, "; %zu of %zu trials passed\n", feasible, json_array_size(trials));
-}
-
-static void write_figures(const json_t *tuning, const json_t *best, FILE *out)
-{
-	const char *path = weir_result_text(json_object_get(tuning, "objective"), "path");
-	const json_t *baseline = json_object_get(tuning, "baseline");
-	const json_t *confirmations = json_object_get(tuning, "confirmations");
-	const size_t finalists = json_array_size(confirmations);
-	const json_t *repeats =
-		json_object_get(json_array_get(confirmations, finalists - 1), "repeats");
-	char text[WEIR_QUANTITY_BYTES];
-
-	fprintf(out, "Found    %s in trial %lld",
-		weir_result_format(path, json_object_get(best, "objective"), text),
-		weir_result_count(best, "trial"));
-	if (json_is_object(baseline))
-		fprintf(out, "; as given, %s (%s)",
-			weir_result_format(path, json_object_get(baseline, "objective"), text),
-			weir_result_text(baseline, "verdict"));
-	fputc('\n', out);
-	if (!json_is_true(json_object_get(best, "confirmed")))
-		return;
-	fprintf(out, "Confirm  it passed on %zu fresh seed%s, with %s on average",
-		json_array_size(repeats), json_array_size(repeats) == 1 ? "" : "s",
-		weir_result_format(path, json_object_get(best, "confirmed_objective"), text));
-	if (finalists > 1)
-		fprintf(out, "; %zu earlier finalist%s did not", finalists - 1,
-			finalists == 2 ? "" : "s");
-	fputc('\n', out);
-}
-
 void weir_tuning_sonic(json_t *result, FILE *out)
 {
 	const json_t *best = json_object_get(json_object_get(result, "tuning"), "best");
@@ -197,8 +132,7 @@ void weir_tuning_sonic(json_t *result, FILE *out)
 void weir_tuning_write(json_t *result, FILE *out)
 {
 	const json_t *tuning = json_object_get(result, "tuning");
-	const json_t *best = json_object_get(tuning, "best"),
-		     *notes = json_object_get(tuning, "notes");
+	const json_t *best = json_object_get(tuning, "best");
 
 	if (json_is_object(best)) {
 		const json_t *trial = json_array_get(json_object_get(tuning, "trials"),
@@ -210,15 +144,6 @@ void weir_tuning_write(json_t *result, FILE *out)
 		write_keys(tuning, trial, out);
 		write_runs(tuning, trial, out);
 	}
-	write_goal(tuning, out);
-	if (json_is_object(best)) {
-		write_figures(tuning, best, out);
-		write_overrides(best, out);
-	}
-	for (size_t i = 0; i < json_array_size(notes); i++) {
-		fputs("Note     ", out);
-		weir_put_text(text_at(notes, i), out);
-		fputc('\n', out);
-	}
+	weir_summary_write_findings(result, out);
 	weir_summary_write_verdict(result, out);
 }

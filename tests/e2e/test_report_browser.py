@@ -137,16 +137,24 @@ def test_the_map_shows_where_and_when_a_link_dropped(report, browser):
 
 
 def test_4096_gpus_fit_in_10_mb_and_on_the_map(report, browser, tmp_path):
-    for _ in report("sim", "rail", "permutation",
-                    *sets("fabric.servers=512", "jobs.pairs.size=40KB")):
+    """The job is thin but long, so that every port has more history than the page has room for."""
+    for result in report("sim", "rail", "permutation",
+                         *sets("fabric.servers=512", "jobs.pairs.size=4KB", "jobs.pairs.gap=240us",
+                               "jobs.pairs.iterations=5")):
         assert (tmp_path / "page.html").stat().st_size < 10e6
+        assert "keep every interval. The others have one value for each" in browser.text("#history")
         assert "4,096 hosts" in browser.first_screen()
         assert browser("box(all('#map canvas')[0]).height < innerHeight")
         browser.press("Load")
         browser.click(browser("all('#map canvas')[0]"), 0.5, 0.9)
         [host] = browser.listed_ports()
         browser.press(host, "#map")
-        assert quantity(browser.legend("Throughput by port")[host]["peak"]) > 0
+        browser.slide_to(0)
+        first_bps = quantity(browser.legend("Throughput by port")[host]["value"])
+        merged_s = quantity(re.search(r"for each (.*?s)\.", browser.text("#history"))[1])
+        frame_bytes = 4000 + 82
+        assert merged_s > result["series"]["interval_s"]
+        assert first_bps * merged_s / 8 == approx(frame_bytes, rel=0.1)
 
 
 def test_the_timeline_shows_the_straggler(report, browser):
@@ -242,9 +250,32 @@ def test_a_sweep_has_every_job_and_its_labels_can_be_read(report, browser):
         assert not labels_overprint(browser)
         assert all(browser("Boolean(titled(a))", f"{job} goodput") for job in jobs)
         assert [row["job"] for row in browser.table("Every job at each point")] == jobs * 8
-        browser("all('details').map(fold => fold.open = true)")
         assert browser.text("details").startswith("Lab of the first point")
-        assert f"set classes.roce.ecn.kmin to {', '.join(values)}." in browser.text("details")
+        assert f"set classes.roce.ecn.kmin to {', '.join(values)}." in browser.text()
+
+
+def test_a_tuning_shows_its_trade_off(report, browser):
+    expect = "jobs.incast.latency.p99_s < 200us"
+    for result in report("tune", STAR, "incast-dcqcn", "--trials", 8, "--confirm", 1,
+                         *sets("jobs.incast.size=500KB", f'expect=["{expect}"]'),
+                         "--vary", "classes.roce.ecn.kmin=10KB..400KB",
+                         "--vary", "transport.dcqcn.clamp_target=true,false",
+                         "--vary", "jobs.incast.qps=1..8", "--maximize", "jobs.incast.goodput_bps"):
+        tuning = result["tuning"]
+        assert " ".join(f"--set {override}" for override in tuning["best"]["set"]) in (
+            browser.first_screen())
+        dots = {int(match[1]): (quantity(match[3]), quantity(match[2]), x)
+                for title, x in browser("all('circle', titled(a)).map(dot => [dot.textContent, "
+                                        "box(dot).x + box(dot).width / 2])", expect)
+                if (match := re.fullmatch(r"Trial (\d+): (.*) at (.*)", title))}
+        assert {number: dot[:2] for number, dot in dots.items()} == {
+            trial["trial"]: approx((trial["constraints"][0], trial["objective"]), rel=1e-3)
+            for trial in tuning["trials"]}
+        assert min(dots.values())[2] < max(dots.values())[2]
+        assert not labels_overprint(browser)
+        assert [row["best"] if "best" in row else row["closest"] for row in browser.table("Keys")
+                ] == [override.partition("=")[2] for override in tuning["best"]["set"]]
+        assert len(browser.table("Trials")) == 1 + len(tuning["trials"])
 
 
 def test_a_narrow_page_keeps_its_labels_and_the_names_of_ports(report, browser):

@@ -37,22 +37,17 @@ static void put_tester(json_t *tester, FILE *out)
 		fprintf(out, "<p class=\"note\">The links were %s.</p>", links);
 }
 
-/* A page to print has them open, since paper cannot be unfolded. */
-static void put_settings(const char *title, const json_t *result, const char *key, FILE *out)
+/* A qualification is meant to be printed too, and paper cannot be unfolded. */
+static void put_settings(const char *name, const json_t *result, const char *key, FILE *out)
 {
-	const json_t *settings = json_object_get(result, key);
+	const char *which = json_object_get(result, "sweep") != NULL	 ? " of the first point"
+			    : json_object_get(result, "tuning") != NULL	 ? " of the first run"
+			    : json_object_get(result, "learned") != NULL ? " that was learned"
+									 : "";
+	g_autofree char *title = g_strconcat(name, which, NULL);
 
-	if (!json_is_object(settings))
-		return;
-
-	g_autofree char *text = json_dumps(settings, JSON_INDENT(2) | JSON_REAL_PRECISION(15));
-
-	fprintf(out, "\n<details class=\"card\"%s><summary>%s%s</summary>",
-		json_object_get(result, "tests") != NULL ? " open=\"\"" : "", title,
-		json_object_get(result, "sweep") != NULL ? " of the first point" : "");
-	weir_html_swept_values(result, out);
-	weir_html_element("pre", text, out);
-	fputs("</details>", out);
+	weir_html_json(title, json_object_get(result, key),
+		       json_object_get(result, "tests") != NULL, out);
 }
 
 /* A device's figures run to thousands, so the page has its totals and a row for each port. */
@@ -90,16 +85,24 @@ static void put_body(json_t *result, FILE *out)
 {
 	static const struct weir_column hooks[] = {
 		{"verdict", "verdict"}, {"hook", "name"}, {">took", "wall_s"}};
+	static const struct weir_column checks[] = {{"check", "check"},
+						    {"verdict", "verdict"},
+						    {"finding", "finding"},
+						    {"command", "command"}};
 
 	fputs("<body>", out);
 	weir_html_header(result, out);
 	weir_html_tiles(result, headlines, WEIR_DIM(headlines), out);
 	weir_html_comparison(result, out);
 	weir_html_sweep(result, out);
+	weir_html_tuning(result, out);
 	weir_html_run_plots(result, out);
 	weir_html_tests(result, out);
 	weir_html_run_tables(result, out);
 	weir_html_analysis(result, out);
+	weir_html_table("Checks", weir_column_value(result, "survey.checks"), NULL, checks,
+			WEIR_DIM(checks), out);
+	weir_html_facts("What the probe measured", json_object_get(result, "probe"), out);
 	weir_html_table("Hooks", json_object_get(result, "hooks"), NULL, hooks, WEIR_DIM(hooks),
 			out);
 	weir_html_facts("Uplinks", json_object_get(result, "uplinks"), out);

@@ -168,6 +168,27 @@ static void tell_qualification(const json_t *result, FILE *out)
 	tell_verdicts(json_object_get(result, "tests"), "test", "tests", out);
 }
 
+static void tell_learning(const json_t *result, FILE *out)
+{
+	weir_html_file("weir measured the switch that is wired as in ", file_of(result, 0), out);
+	weir_html_file(", and wrote its twin to ",
+		       weir_result_text(json_object_get(result, "learned"), "file"), out);
+	fputc('.', out);
+	tell_verdicts(json_object_get(result, "tests"), "step", "steps", out);
+}
+
+static void tell_tuning(const json_t *result, FILE *out)
+{
+	const json_t *profiles = weir_column_value(result, "tuning.profiles");
+
+	fputs("weir tuned ", out);
+	put_count(json_array_size(weir_column_value(result, "tuning.keys")), "key", "keys", out);
+	weir_html_file(" on the lab ", file_of(result, 0), out);
+	for (size_t i = 0; i < json_array_size(profiles); i++)
+		weir_html_file(i == 0 ? ", for " : " and ", text_at(profiles, i), out);
+	fputc('.', out);
+}
+
 static void tell_comparison(const json_t *result, FILE *out)
 {
 	const json_t *body = json_object_get(result, "comparison");
@@ -191,13 +212,24 @@ static void tell_analysis(const json_t *result, FILE *out)
 	fputc('.', out);
 }
 
+static void tell_probe(const json_t *result, FILE *out)
+{
+	fputs("weir probed this machine and its NICs", out);
+	weir_html_file(", for the lab ", file_of(result, 0), out);
+	fputc('.', out);
+}
+
 static const struct kind *kind_of(const json_t *result)
 {
 	static const struct kind kinds[] = {
 		{"comparison", "comparison", tell_comparison},
 		{"sweep", "sweep", tell_sweep},
+		{"tuning", "tuning", tell_tuning},
+		{"learned", "learning", tell_learning},
 		{"tests", "qualification", tell_qualification},
 		{"capture", "capture analysis", tell_analysis},
+		{"probe", "probe", tell_probe},
+		{"survey", "probe", tell_probe},
 		{"audit", "simulation", tell_run},
 		{NULL, "live run", tell_run},
 	};

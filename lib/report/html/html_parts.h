@@ -65,6 +65,9 @@ void weir_html_table(const char *title, json_t *rows, const char *name_title,
 /* Each member of the object, under its own key. */
 void weir_html_facts(const char *title, json_t *object, FILE *out);
 
+/* An object as JSON, in a fold. */
+void weir_html_json(const char *title, const json_t *object, bool is_open, FILE *out);
+
 /* A figure for each of these keys that `object` has, with its title beneath. */
 void weir_html_tiles(const json_t *object, const struct weir_column *tiles, size_t count,
 		     FILE *out);
@@ -75,5 +78,5 @@ void weir_html_run_tables(json_t *result, FILE *out);
 void weir_html_analysis(const json_t *result, FILE *out);
 void weir_html_tests(const json_t *result, FILE *out);
 void weir_html_sweep(const json_t *result, FILE *out);
-void weir_html_swept_values(const json_t *result, FILE *out);
+void weir_html_tuning(const json_t *result, FILE *out);
 void weir_html_comparison(const json_t *result, FILE *out);

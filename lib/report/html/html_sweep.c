@@ -136,39 +136,7 @@ static void put_plot(void *context, char *title, char *metric)
 	g_free(metric);
 }
 
-void weir_html_sweep(const json_t *result, FILE *out)
-{
-	const json_t *body = json_object_get(result, "sweep");
-	json_t *points = json_object_get(body, "points");
-	struct layout layout = {.points = points, .out = out};
-
-	if (json_array_size(points) == 0)
-		return;
-
-	const struct weir_sweep_columns columns = weir_sweep_columns(result);
-	struct weir_sweep_columns of_jobs;
-	json_auto_t *job_rows = weir_sweep_job_rows(result, &columns, &of_jobs);
-
-	lay_out(&layout, json_object_get(body, "paths"));
-	weir_html_begin_section("The sweep", out);
-	fputs("<div class=\"plots\">", out);
-
-	const bool has_more = weir_sweep_figures(result, MAX_PLOTTED_JOBS, put_plot, &layout);
-
-	fputs("</div>", out);
-	if (has_more)
-		fprintf(out,
-			"<p class=\"note\">Only the first %d jobs have plots. The table of jobs "
-			"has "
-			"the rest.</p>",
-			MAX_PLOTTED_JOBS);
-	fputs("</section>", out);
-	weir_html_table("Points", points, NULL, columns.at, columns.count, out);
-	weir_html_table("Every job at each point", job_rows, NULL, of_jobs.at, of_jobs.count, out);
-	g_string_chunk_free(columns.texts);
-}
-
-void weir_html_swept_values(const json_t *result, FILE *out)
+static void put_swept_values(const json_t *result, FILE *out)
 {
 	const json_t *paths = weir_column_value(result, "sweep.paths");
 
@@ -184,4 +152,37 @@ void weir_html_swept_values(const json_t *result, FILE *out)
 		}
 		fputs(".</p>", out);
 	}
+}
+
+void weir_html_sweep(const json_t *result, FILE *out)
+{
+	const json_t *body = json_object_get(result, "sweep");
+	json_t *points = json_object_get(body, "points");
+	struct layout layout = {.points = points, .out = out};
+
+	if (json_array_size(points) == 0)
+		return;
+
+	const struct weir_sweep_columns columns = weir_sweep_columns(result);
+	struct weir_sweep_columns of_jobs;
+	json_auto_t *job_rows = weir_sweep_job_rows(result, &columns, &of_jobs);
+
+	lay_out(&layout, json_object_get(body, "paths"));
+	weir_html_begin_section("The sweep", out);
+	put_swept_values(result, out);
+	fputs("<div class=\"plots\">", out);
+
+	const bool has_more = weir_sweep_figures(result, MAX_PLOTTED_JOBS, put_plot, &layout);
+
+	fputs("</div>", out);
+	if (has_more)
+		fprintf(out,
+			"<p class=\"note\">Only the first %d jobs have plots. The table of jobs "
+			"has "
+			"the rest.</p>",
+			MAX_PLOTTED_JOBS);
+	fputs("</section>", out);
+	weir_html_table("Points", points, NULL, columns.at, columns.count, out);
+	weir_html_table("Every job at each point", job_rows, NULL, of_jobs.at, of_jobs.count, out);
+	g_string_chunk_free(columns.texts);
 }

@@ -159,6 +159,29 @@ static void put_ports(const char *title, const json_t *test, const char *key, FI
 	fputs("</p>", out);
 }
 
+/* A test's reasons name only its first failed ports. This has them all. */
+static void put_failed_ports(const json_t *test, FILE *out)
+{
+	const json_t *failed = json_object_get(test, "failed_ports");
+
+	if (json_array_size(failed) <= 1)
+		return;
+	fputs("<dl>", out);
+	for (size_t i = 0; i < json_array_size(failed) && i < WEIR_HTML_MAX_ROWS; i++) {
+		const char *port = json_string_value(json_array_get(failed, i)) ?: "";
+		const json_t *own = json_object_get(json_object_get(test, "by_port"), port);
+		const char *reason = json_string_value(weir_column_value(own, "reasons.0"));
+
+		if (reason == NULL)
+			continue;
+		fputs("<div>", out);
+		weir_html_element("dt", port, out);
+		weir_html_element("dd", reason, out);
+		fputs("</div>", out);
+	}
+	fputs("</dl>", out);
+}
+
 static void put_test(const char *name, const json_t *test, FILE *out)
 {
 	json_t *priorities = json_object_get(test, "priorities"), *figures;
@@ -195,6 +218,7 @@ static void put_test(const char *name, const json_t *test, FILE *out)
 		snprintf(title, sizeof(title), "priority %.1s", priority);
 		put_figures(title, figures, out);
 	}
+	put_failed_ports(test, out);
 	fputs("</div></article>", out);
 }
 
@@ -291,12 +315,42 @@ static void put_wiring(const json_t *result, FILE *out)
 	weir_html_table("Wiring and coverage", rows, NULL, columns, WEIR_DIM(columns), out);
 }
 
+/* A setting's bounds are in the unit of the figure that it was measured as. */
+static void put_learned(const json_t *result, FILE *out)
+{
+	static const struct weir_column columns[] = {{">value", "value"},
+						     {"basis", "basis"},
+						     {">low", "low"},
+						     {">high", "high"},
+						     {"remark", "remark"}};
+	static const char *const optional[] = {"low", "high", "remark"};
+	json_auto_t *rows = json_deep_copy(weir_column_value(result, "learned.settings"));
+	char text[WEIR_QUANTITY_BYTES];
+	const char *path;
+	json_t *row;
+
+	json_object_foreach(rows, path, row) {
+		for (size_t i = 0; i < WEIR_DIM(optional); i++) {
+			const json_t *value = json_object_get(row, optional[i]);
+
+			if (json_is_number(value))
+				weir_put(row, optional[i],
+					 json_string(weir_result_format(
+						 weir_result_text(row, "figure"), value, text)));
+			else if (json_is_null(value))
+				json_object_del(row, optional[i]);
+		}
+	}
+	weir_html_table("What was learned", rows, "setting", columns, WEIR_DIM(columns), out);
+}
+
 void weir_html_tests(const json_t *result, FILE *out)
 {
 	json_t *tests = json_object_get(result, "tests");
 	const char *name;
 	json_t *test;
 
+	put_learned(result, out);
 	put_wiring(result, out);
 	json_object_foreach(tests, name, test) {
 		if (has_curve(test))

@@ -7,9 +7,17 @@
 
 static bool is_share(const char *key)
 {
-	static const char *const keys[] = {"share",	  "wire_share",	   "gpu_idle_share",
-					   "utilization", "achieved_load", "probability",
-					   "distortion",  "pmax",	   NULL};
+	static const char *const keys[] = {"share",
+					   "wire_share",
+					   "gpu_idle_share",
+					   "utilization",
+					   "achieved_load",
+					   "probability",
+					   "distortion",
+					   "pmax",
+					   "importance",
+					   "constraint_importance",
+					   NULL};
 
 	return g_strv_contains(keys, key);
 }
@@ -256,4 +264,17 @@ void weir_html_facts(const char *title, json_t *object, FILE *out)
 	fputs("<div class=\"card facts\">", out);
 	weir_html_value("", object, out);
 	fputs("</div></section>", out);
+}
+
+void weir_html_json(const char *title, const json_t *object, bool is_open, FILE *out)
+{
+	if (!json_is_object(object))
+		return;
+
+	g_autofree char *text = json_dumps(object, JSON_INDENT(2) | JSON_REAL_PRECISION(15));
+
+	fprintf(out, "\n<details class=\"card\"%s>", is_open ? " open=\"\"" : "");
+	weir_html_element("summary", title, out);
+	weir_html_element("pre", text, out);
+	fputs("</details>", out);
 }

@@ -55,5 +55,6 @@ sources += files(
   'html_tables.c',
   'html_tests.c',
   'html_text.c',
+  'html_tuning.c',
   'plot.c',
 )

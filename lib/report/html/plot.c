@@ -14,6 +14,8 @@
 #define CHARACTER_PX 7
 /* Values that span more than this ratio get a logarithmic axis. */
 #define WIDE_RATIO 50
+/* An axis spans at least this share of its values, so that its labels differ. */
+#define LEAST_SPAN 0.01
 
 /* In powers of ten if it is logarithmic. */
 struct axis {
@@ -35,14 +37,18 @@ bool weir_plot_line(struct weir_plot *plot, const char *name, enum weir_stroke s
 	return true;
 }
 
-void weir_plot_point(struct weir_plot *plot, double x, double y)
+void weir_plot_trial(struct weir_plot *plot, double x, double y, unsigned int trial)
 {
 	struct weir_line *line = &plot->lines[plot->line_count - 1];
 
 	if (!isfinite(x) || !isfinite(y) || line->count == WEIR_PLOT_POINTS)
 		return;
-	line->points[line->count].x = x;
-	line->points[line->count++].y = y;
+	line->points[line->count++] = (struct weir_point){x, y, trial};
+}
+
+void weir_plot_point(struct weir_plot *plot, double x, double y)
+{
+	weir_plot_trial(plot, x, y, 0);
 }
 
 /* Both ends are NAN without a point. */
@@ -61,10 +67,15 @@ static struct extent extent_of(const struct weir_line *lines, unsigned int count
 	return extent;
 }
 
-/* It takes in zero, and its ticks are 1, 2 or 5 times a power of ten. */
+static struct extent with_zero(struct extent extent)
+{
+	return (struct extent){fmin(extent.least, 0), fmax(extent.most, 0)};
+}
+
+/* Its ticks are 1, 2 or 5 times a power of ten. */
 static struct axis linear_axis(struct extent extent)
 {
-	const double low = fmin(extent.least, 0), high = fmax(extent.most, 0);
+	const double high = extent.most, low = fmin(extent.least, high - LEAST_SPAN * fabs(high));
 	const double rough = high > low ? (high - low) / (MAX_TICKS - 1) : 1;
 	const double power = pow(10, floor(log10(rough)));
 	const double ratio = rough / power - 1e-9;
@@ -73,16 +84,20 @@ static struct axis linear_axis(struct extent extent)
 	return (struct axis){floor(low / step) * step, high > low ? high : 1, step, false};
 }
 
+static struct axis logarithmic_axis(struct extent extent)
+{
+	const double low = floor(log10(extent.least));
+	const double high = fmax(ceil(log10(extent.most)), low + 1);
+
+	return (struct axis){low, high, ceil((high - low) / MAX_TICKS), true};
+}
+
 static struct axis y_axis(const struct weir_plot *plot, struct extent extent)
 {
-	if (plot->may_be_logarithmic && extent.least > 0 &&
-	    extent.most > WIDE_RATIO * extent.least) {
-		const double low = floor(log10(extent.least)), high = ceil(log10(extent.most));
+	if (plot->may_be_logarithmic && extent.least > 0 && extent.most > WIDE_RATIO * extent.least)
+		return logarithmic_axis(extent);
 
-		return (struct axis){low, high, ceil((high - low) / MAX_TICKS), true};
-	}
-
-	struct axis axis = linear_axis(extent);
+	struct axis axis = linear_axis(plot->fits_y ? extent : with_zero(extent));
 
 	/* A line that only just passes a tick, as at line rate, is not worth another. */
 	axis.high = fmax(axis.high, ceil(axis.high / axis.step - 0.25) * axis.step);
@@ -91,9 +106,12 @@ static struct axis y_axis(const struct weir_plot *plot, struct extent extent)
 
 static struct axis x_axis(const struct weir_plot *plot)
 {
-	if (plot->x_names == NULL)
-		return linear_axis(extent_of(plot->lines, plot->line_count, true));
-	return (struct axis){.low = -0.5, .high = plot->x_name_count - 0.5};
+	const struct extent extent = extent_of(plot->lines, plot->line_count, true);
+
+	if (plot->x_names != NULL)
+		return (struct axis){.low = -0.5, .high = plot->x_name_count - 0.5};
+	return plot->has_logarithmic_x && extent.least > 0 ? logarithmic_axis(extent)
+							   : linear_axis(with_zero(extent));
 }
 
 static double percent_along(const struct axis *axis, double value)
@@ -178,11 +196,15 @@ static void put_axes(const struct weir_plot *plot, const struct axis *x, const s
 }
 
 static const char *const stroke_classes[] = {
-	[WEIR_STROKE_SOLID] = "solid",
-	[WEIR_STROKE_DASHED] = "dashed",
-	[WEIR_STROKE_DOTS] = "dots",
+	[WEIR_STROKE_SOLID] = "solid",	     [WEIR_STROKE_DASHED] = "dashed",
+	[WEIR_STROKE_DOTS] = "dots",	     [WEIR_STROKE_RINGS] = "ring",
 	[WEIR_STROKE_JOINED_DOTS] = "solid",
 };
+
+static bool has_path(const struct weir_line *line)
+{
+	return line->stroke != WEIR_STROKE_DOTS && line->stroke != WEIR_STROKE_RINGS;
+}
 
 static void put_path(const struct weir_line *line, const struct axis *x, const struct axis *y,
 		     FILE *out)
@@ -200,9 +222,13 @@ static void put_dots(const struct weir_plot *plot, const struct weir_line *line,
 		     const struct axis *x, const struct axis *y, FILE *out)
 {
 	for (unsigned int i = 0; i < line->count; i++) {
-		fprintf(out, "<circle class=\"c%u\" r=\"3.5\" cx=\"%.2f%%\" cy=\"%.1f%%\"><title>",
-			line->colour, percent_along(x, line->points[i].x),
+		fprintf(out, "<circle class=\"c%u%s cx=\"%.2f%%\" cy=\"%.1f%%\"><title>",
+			line->colour,
+			line->stroke == WEIR_STROKE_RINGS ? " ring\" r=\"6\"" : "\" r=\"3.5\"",
+			percent_along(x, line->points[i].x),
 			100 - percent_along(y, line->points[i].y));
+		if (line->points[i].trial > 0)
+			fprintf(out, "Trial %u: ", line->points[i].trial);
 		weir_html_number(plot->y_key, line->points[i].y, out);
 		fputs(" at ", out);
 		if (plot->x_names != NULL)
@@ -224,12 +250,12 @@ static void put_drawing(const struct weir_plot *plot, const struct axis *y, FILE
 	put_axes(plot, &x, y, out);
 	fputs("<svg viewBox=\"0 0 100 100\" preserveAspectRatio=\"none\">", out);
 	for (const struct weir_line *line = plot->lines; line < end; line++) {
-		if (line->count > 0 && line->stroke != WEIR_STROKE_DOTS)
+		if (line->count > 0 && has_path(line))
 			put_path(line, &x, y, out);
 	}
 	fputs("</svg>", out);
 	for (const struct weir_line *line = plot->lines; line < end; line++) {
-		if (line->stroke == WEIR_STROKE_DOTS || line->stroke == WEIR_STROKE_JOINED_DOTS)
+		if (!has_path(line) || line->stroke == WEIR_STROKE_JOINED_DOTS)
 			put_dots(plot, line, &x, y, out);
 	}
 	fputs("</svg></div>", out);

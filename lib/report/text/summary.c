@@ -117,7 +117,7 @@ static void write_tables(json_t *result, FILE *out)
 	json_decref(flows.rows);
 }
 
-static void write_findings(json_t *result, FILE *out)
+size_t weir_summary_write_findings(json_t *result, FILE *out)
 {
 	json_auto_t *findings = weir_findings(result);
 	const char *last_topic = "";
@@ -129,9 +129,10 @@ static void write_findings(json_t *result, FILE *out)
 
 		write_heading(strcmp(topic, last_topic) != 0 ? topic : "", out);
 		weir_put_text(weir_result_text(finding, "text"), out);
-		fputs(index + 1 < json_array_size(findings) ? "\n" : "\n\n", out);
+		fputc('\n', out);
 		last_topic = topic;
 	}
+	return json_array_size(findings);
 }
 
 static void write_clock(const json_t *result, FILE *out)
@@ -242,7 +243,8 @@ void weir_summary_write_verdict(json_t *result, FILE *out)
 void weir_summary_write(json_t *result, FILE *out)
 {
 	write_tables(result, out);
-	write_findings(result, out);
+	if (weir_summary_write_findings(result, out) > 0)
+		fputc('\n', out);
 	write_totals(json_object_get(result, "totals"), out);
 	write_devices(json_object_get(result, "dut"), out);
 	write_table(&weir_expectation_table, result, out);

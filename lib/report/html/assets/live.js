@@ -78,10 +78,10 @@ async function keepUpdating() {
 
 /* weir answers this request when the run has ended, so even a hidden page gets the verdict. */
 async function awaitOutcome() {
-  const page = await ask('outcome');
+  const askedAt = Date.now(), page = await ask('outcome');
   if (page)
     apply(page);
-  setTimeout(awaitOutcome, UPDATE_MS);
+  setTimeout(awaitOutcome, askedAt + UPDATE_MS - Date.now());
 }
 
 addEventListener('DOMContentLoaded', () => {
