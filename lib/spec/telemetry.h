@@ -14,12 +14,14 @@ static inline uint32_t weir_telemetry_bytes(const struct weir_lab *lab, uint32_t
 								   : 0;
 }
 
-/* The same for a frame of a job. */
+/* The same for a frame of a job. An in-network reduction has frames of its own, with no trace. */
 static inline uint32_t weir_job_telemetry_bytes(const struct weir_lab *lab,
 						const struct weir_job_spec *job, uint32_t from,
 						uint32_t to)
 {
-	return job->transport.has_telemetry ? weir_telemetry_bytes(lab, from, to) : 0;
+	return job->transport.has_telemetry && !weir_job_is_in_network(job)
+		       ? weir_telemetry_bytes(lab, from, to)
+		       : 0;
 }
 
 /* An ACK returns a trace in another namespace, so that the switches on its way leave that alone. */

@@ -158,6 +158,7 @@ def test_an_absent_agent(lab):
      "cannot send a pause-storm"),
     (INCAST, "transport.out_of_order=true", "cannot do weir's out_of_order"),
     (INCAST, "transport.congestion=dctcp", "cannot do weir's dctcp"),
+    (INCAST, "transport.congestion=timely", "cannot do weir's timely"),
     (INCAST, 'events={e={kind="stuck-pause"; host="h0"; at="1ms";}}', "event e: h0 is a peer"),
     (INCAST, "hosts.h0.endpoints=2", "a peer has one endpoint"),
     (INCAST, "hosts.h0.device=net_null0", "a peer or a device, not both"),

@@ -101,6 +101,11 @@ static struct scene scenes[] = {
 	      EACH_WAY("congestion = \"dctcp\"; out_of_order = true; reorder_window = 64; "
 		       "reorder_timeout = \"3us\";",
 		       "message = 600;")),
+	SCENE(LOSSY("resolve = false;"), EACH_WAY("congestion = \"timely\";", "message = 600;")),
+	{SMALL_STAR "defaults = { " TELEMETRY " };", EACH_WAY("congestion = \"hpcc\";", ""),
+	 .ports = {"h0"}},
+	{SMALL_STAR "defaults = { " TELEMETRY " };", EACH_WAY("", "verb = \"read\";"),
+	 .ports = {"h0"}},
 	SCENE(PAIR("endpoints = 2;"),
 	      SMALL_PROFILE("", STREAM("a", "h1:0", "h0:1", "")
 					STREAM("b", "h1:1", "h0:0", "protocol = \"udp\";"))),

@@ -16,17 +16,21 @@ static void fit(uint8_t *frame, uint32_t bytes)
 
 	uint8_t *ip = frame + h.l3_at;
 	uint32_t l4_at = h.l3_at + WEIR_IPV6_BYTES;
+	const uint8_t *protocol = ip + (h.ether_type == WEIR_ETHER_IPV4 ? 9 : 6);
 
 	if (h.ether_type == WEIR_ETHER_IPV4 && h.l3_at + (uint32_t)WEIR_IPV4_BYTES <= bytes) {
 		l4_at = h.l3_at + (ip[0] & 0x0f) * 4;
 		weir_put16(ip + 2, bytes - h.l3_at);
 	} else if (h.ether_type == WEIR_ETHER_IPV6 && l4_at <= bytes) {
+		const uint32_t options_bytes = weir_ipv6_options_bytes(ip, bytes - h.l3_at);
+
 		weir_put16(ip + 4, bytes - l4_at);
+		protocol = options_bytes != 0 ? frame + l4_at : protocol;
+		l4_at += options_bytes;
 	} else {
 		return;
 	}
-	if (ip[h.ether_type == WEIR_ETHER_IPV4 ? 9 : 6] == WEIR_IP_UDP &&
-	    l4_at + WEIR_UDP_BYTES <= bytes)
+	if (*protocol == WEIR_IP_UDP && l4_at + WEIR_UDP_BYTES <= bytes)
 		weir_put16(frame + l4_at + 4, bytes - l4_at);
 }
 

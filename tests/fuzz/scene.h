@@ -42,6 +42,8 @@
 
 #define SMALL_STAR SMALL_LAB "fabric = { topology = \"star\"; hosts = 3; };\n"
 
+#define TELEMETRY "ip_version = 6; telemetry = { enabled = true; hops = 2; };"
+
 #define SMALL_PROFILE(transport, jobs) \
 	"format = 1; transport = { pmtu = 256; timeout = \"20us\"; " transport " };\n" \
 	"jobs = { " jobs " };\n"

@@ -26,6 +26,7 @@ struct pen {
 	bool has_gold; /* a second lossless class */
 	bool has_bonds; /* each host has a LAG */
 	bool has_servers;
+	bool has_whole_traces; /* telemetry, with room for every hop */
 	bool is_large;
 	bool has_detours; /* there is more than one path */
 	unsigned int balancing; /* the hazard that its balancer is, if so */

@@ -121,6 +121,16 @@ static void draw_balance(struct pen *pen)
 	SAY(pen, "  failover = \"%uus\";\n", spread(pen, 1, 200));
 }
 
+static void draw_ipv6(struct pen *pen)
+{
+	SAY(pen, " ip_version = 6;");
+	if (!chance(pen, 60))
+		return;
+	pen->has_whole_traces = chance(pen, 80);
+	SAY(pen, " telemetry = { enabled = true; hops = %s; };",
+	    pen->has_whole_traces ? ONE_OF(pen, "\"auto\"", "7") : "1");
+}
+
 /* Leaves the group open. */
 static void draw_defaults(struct pen *pen, uint64_t fixed_bytes)
 {
@@ -140,7 +150,7 @@ static void draw_defaults(struct pen *pen, uint64_t fixed_bytes)
 	if (chance(pen, 20))
 		SAY(pen, " trust = \"pcp\";");
 	if (chance(pen, 25))
-		SAY(pen, " ip_version = 6;");
+		draw_ipv6(pen);
 	if (chance(pen, 15))
 		SAY(pen, " vlan = %u;", between(pen, 2, 4094));
 	if (chance(pen, 10))

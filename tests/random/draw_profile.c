@@ -18,17 +18,29 @@ static void draw_class(struct pen *pen)
 		SAY(pen, " class = \"gold\";");
 }
 
+/* One that goes by ACKs, and so cannot READ; or NULL. */
+static const char *draw_acked_congestion(struct pen *pen, const struct weir_lab *lab,
+					 bool out_of_order)
+{
+	if (pen->has_whole_traces && pen->balancing == 0 && lab->direct == NULL && !out_of_order &&
+	    chance(pen, 60))
+		return "hpcc";
+	return chance(pen, 25) ? ONE_OF(pen, "dctcp", "dctcp", "timely") : NULL;
+}
+
 static struct job draw_rc(struct pen *pen, const struct weir_lab *lab)
 {
-	const bool out_of_order = chance(pen, 25), dctcp = chance(pen, 15);
-	struct job job = {256U << between(pen, 0, 4), !out_of_order && !dctcp};
+	const bool out_of_order = chance(pen, 25);
+	const char *acked = draw_acked_congestion(pen, lab, out_of_order);
+	struct job job = {256U << between(pen, 0, 4), !out_of_order && acked == NULL};
 
-	while (job.pmtu_bytes + 84 > lab->ports[0].mtu_bytes)
+	while (job.pmtu_bytes + 84 + lab->telemetry_bytes > lab->ports[0].mtu_bytes)
 		job.pmtu_bytes /= 2;
 	SAY(pen, "\n    transport = { pmtu = %u;", job.pmtu_bytes);
-	SAY(pen, " congestion = \"%s\";", dctcp ? "dctcp" : ONE_OF(pen, "none", "none", "dcqcn"));
+	SAY(pen, " congestion = \"%s\";", acked ?: ONE_OF(pen, "none", "none", "dcqcn"));
 	SAY(pen, " dcqcn = { min_rate = \"500M\"; preset = \"%s\"; };",
 	    ONE_OF(pen, "nvidia", "paper"));
+	SAY(pen, " hpcc = { min_rate = \"500M\"; }; timely = { min_rate = \"500M\"; };");
 	SAY(pen, "\n      timeout = \"%uus\";", spread(pen, 200, 20000));
 	SAY(pen, " retries = %u;", fault(pen, 10, HAZARD_FEW_RETRIES) ? between(pen, 0, 3) : 1000);
 	SAY(pen, " ack_every = %u;", spread(pen, 1, 256));

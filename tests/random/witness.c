@@ -137,14 +137,14 @@ static bool sight(struct observed *s, const struct weir_host *host, struct rte_m
 	if (weir_dscps_have(host->trimmed_dscps, h->traffic_class))
 		s->headers.traffic_class = BULK_DSCP << 2;
 
-	/* Both addresses and both ports lie side by side. */
-	const uint32_t tuple_at = h->l3_at + (h->ether_type == WEIR_ETHER_IPV4 ? 12 : 8);
+	const bool v4 = h->ether_type == WEIR_ETHER_IPV4;
 	/* A bond keeps only a QP's frames in order, and RDMA CM uses the same ports as its QP. */
 	const uint32_t qpn = host->primary->next_member != NULL ? connection_of(data, kind, h) : 0;
 
 	s->ip = data + h->l3_at;
-	s->tuple = crc64_ecma_refl((uint64_t)qpn << 8 | h->traffic_class >> 2, data + tuple_at,
-				   h->l4_at + 4 - tuple_at);
+	s->tuple = crc64_ecma_refl((uint64_t)qpn << 8 | h->traffic_class >> 2,
+				   WEIR_IP_FIELD(s->ip, v4, src), v4 ? 8 : 32);
+	s->tuple = crc64_ecma_refl(s->tuple, data + h->l4_at, WEIR_OFFSET(udp, length));
 	s->flow = flow_in(tenant_of(host), s);
 	s->fingerprint = crc64_ecma_refl(0, data + h->l4_at, h->end_at - h->l4_at);
 	s->bth =

@@ -3,6 +3,7 @@ unit_tests = [
   'dcqcn',
   'dctcp',
   'frames',
+  'hpcc',
   'interleaved',
   'recovery',
   'remote',
@@ -10,6 +11,7 @@ unit_tests = [
   'resolver',
   'selective',
   'shards',
+  'timely',
   'transport',
 ]
 unit_support = files('rig.c')
