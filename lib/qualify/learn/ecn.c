@@ -78,9 +78,10 @@ static void allow_for_full_ramp(struct weir_ecn_fit *fit)
 	if (!fit->ramps || fit->pmax.value + fit->pmax.error < NEARLY_ALL)
 		return;
 
+	const double least = fmax(fit->pmax.value - fit->pmax.error, fit->pmax.value / 2);
 	const double span_bytes = fit->kmax_bytes.value - fit->kmin_bytes.value;
 
-	fit->kmax_bytes.error = fmax(fit->kmax_bytes.error, span_bytes * (1 / fit->pmax.value - 1));
+	fit->kmax_bytes.error = fmax(fit->kmax_bytes.error, span_bytes * (1 / least - 1));
 	fit->pmax.error = fmax(fit->pmax.error, 1 - fit->pmax.value);
 }
 
