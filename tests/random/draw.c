@@ -14,6 +14,8 @@
 #define CREDITS_EVERY 4
 /* Likewise, UET; and trimming, more often than otherwise. */
 #define UET_EVERY 3
+/* Likewise, switches that reduce. */
+#define REDUCTION_EVERY 5
 #define AMPLE_BYTES (UINT64_C(1) << 32)
 
 static int load(struct scenario *scenario, struct weir_error *err)
@@ -103,6 +105,7 @@ int scenario_draw(struct scenario *scenario, uint64_t seed, struct weir_error *e
 		scenario->workers > 0 && chance(&pen, scenario->workers == 1 ? 70 : 10);
 	pen.has_credits = seed % CREDITS_EVERY == 0;
 	pen.has_uet = seed % UET_EVERY == 0;
+	pen.reduces = seed % REDUCTION_EVERY == 0;
 	pen.squeezes = chance(&pen, 10);
 	pen.faulty = !pen.squeezes && chance(&pen, 65);
 

@@ -23,6 +23,7 @@ struct pen {
 	bool has_liveness; /* BFD is quick enough to notice a silent link */
 	bool has_credits; /* in place of PFC, in the class roce and maybe in gold */
 	bool has_uet; /* most jobs use it */
+	bool reduces; /* its switches take part in in-network all-reduces */
 	bool has_gold; /* a second lossless class */
 	bool has_bonds; /* each host has a LAG */
 	bool has_servers;
@@ -77,3 +78,9 @@ void draw_profile(struct pen *pen, const struct weir_lab *lab);
 void draw_deployed(struct pen *pen);
 void draw_macsec(struct pen *pen);
 void draw_quirks(struct pen *pen);
+void draw_impairment(struct pen *pen);
+
+/* Within the lab's defaults. */
+void draw_reduction(struct pen *pen);
+/* Whether a job's all-reduce is to be in the network. Never, if the lab cannot have one. */
+bool draws_in_network(struct pen *pen, const struct weir_lab *lab, unsigned int percent);

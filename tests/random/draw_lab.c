@@ -170,11 +170,12 @@ static void draw_defaults(struct pen *pen, uint64_t fixed_bytes)
 	if (fault(pen, 10, HAZARD_HEADROOM_POOL))
 		SAY(pen, " headroom_pool = %u;", spread(pen, 10000, 1000000));
 	SAY(pen, " };\n  mac_entries = 1024; verify_icrc = \"all\";\n");
+	draw_reduction(pen);
 	draw_watchdog(pen);
 	draw_balance(pen);
 }
 
-static void draw_impairment(struct pen *pen)
+void draw_impairment(struct pen *pen)
 {
 	SAY(pen, " impair = { delay = \"%uns\";", spread(pen, 1, 10000));
 	if (chance(pen, 30))

@@ -185,6 +185,26 @@ static void draw_collective(struct pen *pen, const struct weir_lab *lab)
 	draw_messages(pen, job, 2 * pen->hosts);
 }
 
+static void draw_in_network(struct pen *pen, const struct weir_lab *lab)
+{
+	const struct job job = {
+		.pmtu_bytes = 256U << between(pen, 0, lab->ports[0].mtu_bytes < 4200 ? 1 : 4)};
+
+	SAY(pen, " pattern = \"allreduce\"; algorithm = \"in-network\"; ranks = \"h%u-h%u\";",
+	    between(pen, 0, pen->hosts - 2), pen->hosts - 1);
+	SAY(pen, "\n    transport = { pmtu = %u;", job.pmtu_bytes);
+	SAY(pen, " timeout = \"%uus\";", spread(pen, 100, 5000));
+	SAY(pen, " retries = %u;", fault(pen, 10, HAZARD_FEW_RETRIES) ? between(pen, 0, 3) : 1000);
+	if (chance(pen, 30))
+		SAY(pen, " window = %u;", spread(pen, 1, 256));
+	if (chance(pen, 40))
+		SAY(pen, " first_psn = %u;", (1U << 24) - spread(pen, 1, 100));
+	SAY(pen, " };\n   ");
+	if (chance(pen, 30))
+		SAY(pen, " compute = \"10us\"; compute_jitter = \"%uus\";", spread(pen, 10, 2000));
+	draw_messages(pen, job, 2 * pen->hosts);
+}
+
 /* A divisor of `whole`, which is left with the rest. */
 static unsigned int draw_ways(struct pen *pen, unsigned int *whole, unsigned int most)
 {
@@ -198,7 +218,9 @@ static unsigned int draw_ways(struct pen *pen, unsigned int *whole, unsigned int
 
 static void draw_training(struct pen *pen, const struct weir_lab *lab)
 {
-	const unsigned int pmtu_bytes = draw_transport(pen, lab).pmtu_bytes;
+	const bool is_in_network = draws_in_network(pen, lab, 80);
+	const unsigned int pmtu_bytes =
+		(is_in_network ? draw_rc : draw_transport)(pen, lab).pmtu_bytes;
 	const struct hosts hosts = draw_tenancy(pen);
 	unsigned int left = hosts.last - hosts.first + 1;
 	const unsigned int tp = draw_ways(pen, &left, 3), pp = draw_ways(pen, &left, 3);
@@ -208,7 +230,10 @@ static void draw_training(struct pen *pen, const struct weir_lab *lab)
 	SAY(pen, " model = { layers = 3; hidden = %u; experts = 6;", spread(pen, 1, pmtu_bytes));
 	SAY(pen, " parameters = %u; };", spread(pen, 100, 50 * pmtu_bytes));
 	SAY(pen, " batch = { sequence = 2; micro_batches = %u; };", between(pen, 1, 3));
-	SAY(pen, " optimizer = \"%s\"; gpu_flops = 1e10;", ONE_OF(pen, "plain", "sharded"));
+	if (is_in_network)
+		SAY(pen, " algorithm = \"in-network\"; gpu_flops = 1e10;");
+	else
+		SAY(pen, " optimizer = \"%s\"; gpu_flops = 1e10;", ONE_OF(pen, "plain", "sharded"));
 	SAY(pen, " compute_jitter = \"%uus\";", between(pen, 0, 50));
 	SAY(pen, " iterations = %u;", between(pen, 1, 2));
 	SAY(pen, " qps = %u;", between(pen, 1, 2));
@@ -269,7 +294,10 @@ static void draw_jobs(struct pen *pen, const struct weir_lab *lab)
 		if (i > 1 && start_us % 5 == 0)
 			SAY(pen, " after = \"j%u\";", i - 1);
 		draw_class(pen);
-		patterns[weir_rng_below(&pen->rng, WEIR_DIM(patterns))](pen, lab);
+		if (draws_in_network(pen, lab, i == 1 ? 85 : 35))
+			draw_in_network(pen, lab);
+		else
+			patterns[weir_rng_below(&pen->rng, WEIR_DIM(patterns))](pen, lab);
 		SAY(pen, " };\n");
 	}
 	if (chance(pen, 10) && !pen->has_bonds && !pen->has_credits) {

@@ -31,6 +31,7 @@ static const unsigned int excuses[WEIR_DROPS] = {
 	[WEIR_DROP_icrc] = HAZARD_CORRUPTION,
 	[WEIR_DROP_uet_crc] = HAZARD_CORRUPTION,
 	[WEIR_DROP_trimmed] = HAZARD_TRIMMING,
+	[WEIR_DROP_reduction_invalid] = HAZARD_CORRUPTION,
 	[WEIR_DROP_unknown_qp] = HAZARD_CORRUPTION,
 	[WEIR_DROP_macsec_bad_tag] = HAZARD_CORRUPTION,
 	[WEIR_DROP_macsec_unknown_sci] = HAZARD_CORRUPTION,
@@ -278,6 +279,22 @@ static int check_wire(const struct hearing *h)
 	return 0;
 }
 
+static int check_reductions(const struct hearing *h)
+{
+	const struct testimony *t = &h->outcome->testimony;
+
+	if (t->wrong_sums != 0)
+		return BROKEN(h->err, "%" PRIu64 " results did not have each rank's chunk once",
+			      t->wrong_sums);
+	if (t->chunks_beyond_window != 0)
+		return BROKEN(h->err, "a rank had more chunks in the network than its window");
+	if (t->resent_chunks != 0 && h->outcome->drops == 0 &&
+	    !has_any(h->scenario, HAZARD_REORDERING | HAZARD_CORRUPTION))
+		return BROKEN(h->err, "%" PRIu64 " chunks were sent again, though none was lost",
+			      t->resent_chunks);
+	return 0;
+}
+
 static bool may_be_unfinished(const struct hearing *h, const char *why)
 {
 	if (strstr(why, "used up its retries") != NULL)
@@ -320,7 +337,8 @@ static int check_jobs(const struct hearing *h, enum weir_verdict verdict)
 
 	const uint64_t arrived_bytes = h->outcome->testimony.arrived_bytes;
 
-	if (finished ? delivered_bytes != arrived_bytes : delivered_bytes > arrived_bytes)
+	if (delivered_bytes > arrived_bytes ||
+	    (finished && delivered_bytes + h->outcome->testimony.padding_bytes < arrived_bytes))
 		return BROKEN(h->err,
 			      "%" PRIu64 " bytes count as delivered, but %" PRIu64 " arrived",
 			      delivered_bytes, arrived_bytes);
@@ -351,5 +369,5 @@ int check_invariants(const struct scenario *scenario, struct weir_network *netwo
 	}
 	if (rc != 0 || (rc = weir_result_judge(outcome->result, &network->spec->profile, err)) < 0)
 		return rc;
-	return check_wire(&h) ?: check_jobs(&h, (enum weir_verdict)rc);
+	return check_wire(&h) ?: check_reductions(&h) ?: check_jobs(&h, (enum weir_verdict)rc);
 }

@@ -16,7 +16,7 @@
 /* How much was put to the test. */
 struct tally {
 	uint64_t polled, frames, with_pauses, with_waits, with_drops, with_tenants, lost_liveness,
-		unfinished, cut_short;
+		unfinished, cut_short, reduced, repaired;
 };
 
 static int run_once(const struct scenario *scenario, struct outcome *outcome,
@@ -104,6 +104,8 @@ static int try_seed(uint64_t seed, bool shown, struct tally *tally, struct weir_
 	tally->frames += first.testimony.sent_frames;
 	tally->with_pauses += first.pauses > 0;
 	tally->with_waits += first.waited_for_credit;
+	tally->reduced += first.testimony.results > 0;
+	tally->repaired += first.testimony.resent_chunks > 0;
 	tally->with_drops += first.drops > 0;
 	tally->with_tenants += scenario.spec.lab.tenant_count > 0;
 	tally->lost_liveness += first.lost_liveness;
@@ -183,6 +185,9 @@ int main(int argc, char **argv)
 	       failures, count, tally->polled, tally->with_pauses, tally->with_waits,
 	       tally->with_drops, tally->with_tenants, tally->lost_liveness, tally->unfinished,
 	       tally->cut_short, tally->frames);
+	printf("%" PRIu64 " reduced in the network, and in %" PRIu64
+	       " a rank sent a chunk again.\n",
+	       tally->reduced, tally->repaired);
 	if (count >= 100 && tally->cut_short > count / 20) {
 		printf("Too many were cut short: about one in a hundred is usual.\n");
 		failures++;

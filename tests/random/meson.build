@@ -18,6 +18,7 @@ simulate = executable(
   'draw_direct.c',
   'draw_lab.c',
   'draw_profile.c',
+  'draw_reduction.c',
   'invariants.c',
   'least_time.c',
   'main.c',
@@ -25,6 +26,7 @@ simulate = executable(
   'run_virtual.c',
   'witness.c',
   'witness_uet.c',
+  'witness_reduction.c',
   link_whole: wound_worker,
   dependencies: weir_dep,
 )

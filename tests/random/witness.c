@@ -8,6 +8,7 @@
 #include "spec/trim.h"
 #include "transport/rc/qp.h"
 #include "transport/uet/pdc.h"
+#include "witness_reduction.h"
 #include "witness_uet.h"
 
 /* More than any drawn queue pair uses. */
@@ -223,7 +224,8 @@ static unsigned int see_sent(struct weir_port *port, struct rte_mbuf **frames, u
 	struct observed s;
 
 	for (unsigned int i = 0; i < count; i++) {
-		if (!sight(&s, host, frames[i], now_ps))
+		if (!sight(&s, host, frames[i], now_ps) ||
+		    witness_reduction_sent(host, frames[i], now_ps))
 			continue;
 
 		struct flow *flow = s.flow;
@@ -364,7 +366,8 @@ static void see_received(struct weir_port *port, struct rte_mbuf **frames, unsig
 
 		witness.testimony->stray_frames +=
 			has_foreign_mac(host, frames[i]) || (is_of_job && is_of_foreign_flow(&s));
-		if (!is_of_job || mac - port->spec->mac >= host->spec->endpoints)
+		if (!is_of_job || witness_reduction_received(host, frames[i], now_ps) ||
+		    mac - port->spec->mac >= host->spec->endpoints)
 			continue;
 		witness.testimony->arrived_frames++;
 		if (!place(s.flow, s.fingerprint))
@@ -390,6 +393,7 @@ void witness_begin(const struct weir_network *network, struct testimony *testimo
 	*testimony = (struct testimony){0};
 	witness.network = network;
 	witness.testimony = testimony;
+	witness_reduction_begin(network, testimony);
 	witness.first_psns = must(calloc(network->spec->lab.node_count, sizeof(uint32_t *)));
 	for (uint32_t node = 0; node < network->spec->lab.node_count; node++) {
 		struct weir_host *host = network->hosts[node];
@@ -433,6 +437,7 @@ void witness_end(void)
 	tdestroy(witness.arrivals, free_arrivals);
 	tdestroy(witness.tries, free);
 	tdestroy(witness.departures, free);
+	witness_reduction_end();
 	least_time_forget();
 	witness_uet_forget();
 	witness.flows = witness.departures = witness.arrivals = witness.tries = NULL;

@@ -25,6 +25,12 @@ struct testimony {
 	uint64_t unruly_requests; /* of UET: out of turn, wrongly flagged, or beyond window or
 				     credit */
 	uint64_t arrived_bytes; /* of a transport's payload, each PSN once */
+	/* Of in-network reductions. */
+	uint64_t results;
+	uint64_t wrong_sums; /* results that were not the sum of one chunk from every rank */
+	uint64_t resent_chunks;
+	uint64_t chunks_beyond_window;
+	uint64_t padding_bytes; /* the most of `arrived_bytes` that only fills a short chunk */
 };
 
 /* One at a time, from before the first frame. It steps between each host and its port. */
