@@ -89,6 +89,16 @@ def test_the_tree_suits_the_fabric(sim, lab, keys, switches):
     assert result["jobs"]["a"]["busbw_bps"] <= result["jobs"]["a"]["ceiling_bps"]
 
 
+@pytest.mark.parametrize("overrides", [
+    ["classes.roce.flow_control=credit"],
+    ["defaults.ip_version=6", "defaults.telemetry.enabled=true"],
+    ["defaults.trust=pcp", "defaults.vlan=10"]])
+def test_other_features_leave_it_near_its_ceiling(sim, overrides):
+    result = sim(LAB, profile(size="8MiB"), *overrides).json
+    assert 0.97 < result["jobs"]["a"]["busbw_bps"] / result["jobs"]["a"]["ceiling_bps"] < 1
+    assert result["totals"]["drops"] == 0
+
+
 def test_channels_share_slow_uplinks(sim):
     one, four = (sim(LAB, profile(size="4MiB", channels=channels),
                      "fabric.uplink_speed=25G").json["jobs"]["a"]["algbw_bps"]
@@ -252,6 +262,17 @@ def test_a_switch_has_room_again_for_the_next_generator(weir):
         live = weir("gen", "star", "profile.cfg", *lab, *options, "--json", "-", code=0).json
         assert live["jobs"]["a"]["completion_s"] == simulated["completion_s"]
     switch.stop(0, signal.SIGINT)
+
+
+def test_a_tree_whose_ranks_could_not_leave_is_forgotten(weir, tmp_path):
+    served = Served(weir, tmp_path, "--with-switch", *SLOW,
+                    *sets("defaults.reduction={enabled=true; trees=1}"))
+    cuts = {host: {"kind": "link-down", "link": host, "at": "10us"} for host in ("h0", "h1")}
+    lost = served.play(code=1, events=cuts, jobs={
+        "lost": job(ranks="h0-h1", transport={"timeout": "20us", "retries": 0})})
+    assert "used up its retries" in lost["jobs"]["lost"]["error"]
+    assert_whole(served.play(jobs={"next": job(ranks="h2-h3", start="1ms")})["jobs"]["next"])
+    served.stop()
 
 
 def test_served_jobs_share_slots_as_they_come_and_go(weir, tmp_path):

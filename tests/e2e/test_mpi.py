@@ -170,6 +170,15 @@ def test_two_processes_deliver_the_allreduce_of_one(weir, mpirun, switch, tmp_pa
         assert f"`{key}`" in manual
 
 
+def test_two_processes_join_one_tree(weir, mpirun):
+    reduces = sets("defaults.reduction.enabled=true")
+    switch = weir.start("switch", STAR, *LAB, *reduces)
+    switch.wait_for("^forwarding")
+    job = mpirun(STAR, ALLREDUCE, *GEN, *BRIEF, *reduces,
+                 *sets("jobs.gradients.algorithm=in-network"), code=0).json["jobs"]["gradients"]
+    assert (job["delivered_bytes"], job["lost_frames"]) == (3 * 4 * 1_000_000, 0)
+
+
 def test_three_processes_run_every_pattern(weir, mpirun, switch, tmp_path):
     (tmp_path / "all.cfg").write_text(EVERY_PATTERN)
     (tmp_path / "cdf.txt").write_text("1000 0\n20000 100\n")

@@ -22,12 +22,13 @@ struct planner {
 	uint32_t **trees_of_jobs; /* by job and switch; NULL for a job that has none */
 };
 
-/* The all-reduces of a job: its program's communicators, or itself. NULL for any but in-network. */
+/* A job's parts are its program's communicators, or else the job itself. */
 static uint32_t part_count(const struct weir_job_spec *job)
 {
 	return job->program != NULL ? job->program->communicator_count : 1;
 }
 
+/* NULL unless that part is an in-network all-reduce. */
 static struct weir_job_spec *part_at(struct weir_job_spec *job, uint32_t index)
 {
 	struct weir_job_spec *part =
@@ -210,6 +211,8 @@ static int plan_job(struct planner *p, uint32_t index)
 
 	p->trees_of_jobs[index] = trees;
 	p->job_trees = 0;
+	/* A reduction's frames have no room for a trace, though a program's others do. */
+	p->reader.job->transport.has_telemetry &= p->reader.job->program != NULL;
 	for (uint32_t i = 0; rc == 0 && i < part_count(p->reader.job); i++) {
 		struct weir_job_spec *part = part_at(p->reader.job, i);
 
