@@ -12,7 +12,9 @@ static void fit(uint8_t *frame, uint32_t bytes)
 {
 	struct weir_headers h;
 
-	weir_parse(frame, bytes, bytes, &h);
+	/* A trimmed frame's lengths are meant to disagree. */
+	if (weir_parse(frame, bytes, bytes, &h) == WEIR_FRAME_TRIMMED && h.end_at == bytes)
+		return;
 
 	uint8_t *ip = frame + h.l3_at;
 	uint32_t l4_at = h.l3_at + WEIR_IPV6_BYTES;
