@@ -214,6 +214,15 @@ def test_the_steady_goodput_counts_the_receivers_of_every_process(mpirun, switch
     assert job["steady_goodput_bps"] == pytest.approx(job["goodput_bps"], rel=0.01)
 
 
+def test_the_latency_by_hop_counts_the_receivers_of_every_process(weir, mpirun):
+    traced = sets("defaults.ip_version=6", "defaults.telemetry.enabled=true")
+    weir.start("switch", STAR, *LAB, *traced).wait_for("^forwarding")
+    job = mpirun(STAR, ALLREDUCE, *GEN, *BRIEF, *traced, *sets("transport.congestion=hpcc"),
+                 code=0).json["jobs"]["gradients"]
+    frames = [hop["frames"] for hop in job["telemetry"]["hops"]["s0"].values()]
+    assert frames == [job["data_rx_frames"] / 4] * 4
+
+
 def test_hosts_of_two_processes_connect_by_rdma_cm(mpirun, switch):
     job = mpirun(STAR, ALLREDUCE, *GEN, *BRIEF, *sets("transport.connect=cm"),
                  code=0).json["jobs"]["gradients"]

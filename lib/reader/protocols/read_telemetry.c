@@ -79,13 +79,13 @@ int weir_finish_telemetry(const struct weir_lab_reader *reader)
 
 	/* Where the lab does not say what lies between its hosts, they leave all the room they can.
 	 */
-	const uint32_t hops = MIN(most_hops(lab, hosts) ?: WEIR_IOAM_MAX_HOPS, WEIR_IOAM_MAX_HOPS);
+	const uint32_t hops = most_hops(lab, hosts) ?: WEIR_IOAM_MAX_HOPS;
 
 	for (uint32_t i = 0; i < lab->node_count; i++) {
 		struct weir_telemetry_spec *telemetry = &lab->nodes[i].telemetry;
 
 		if (telemetry->hops == AUTO_HOPS)
-			telemetry->hops = (uint8_t)hops;
+			telemetry->hops = (uint8_t)MIN(hops, WEIR_IOAM_MAX_HOPS);
 		if (hosts[i])
 			lab->telemetry_bytes = (uint16_t)MAX(lab->telemetry_bytes,
 							     weir_ioam_bytes(telemetry->hops));
