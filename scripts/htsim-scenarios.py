@@ -26,9 +26,10 @@ HTSIM_WIRE_RATIO = 4150 / 4086
 WIRE_RATIO = {"nscc": 4222 / 4096, "rccc": 4226 / 4096, "both": 4226 / 4096}
 # The preamble and gap of a trimmed packet, at 100 Gb/s.
 TRIMMED_EXTRA_US = 20 * 8 / 100e3
-# htsim trims to 64 bytes, serves those first, and knows a trim at
-# the last hop from others.
-HTSIM_TRIMMING = [
+# htsim's queues are FIFOs. It trims to 64 bytes, serves those first, and knows a trim at the last
+# hop from others.
+HTSIM_SWITCH = [
+    "defaults.queueing=fifo",
     "classes.data.trim.size=60", "classes.data.trim.last_hop_dscp=41",
     "classes.trimmed.dscp=[40, 41]", "classes.trimmed.strict=true"]
 
@@ -95,7 +96,7 @@ def write_lab(scenario: Scenario, hosts: int, path: pathlib.Path) -> list[str]:
         leaves = " ".join(f"leaf{i} = {{ ports = {{ {ports} }}; }};"
                           for i in range(hosts // per_leaf))
         path.write_text(f"{path.read_text()}switches = {{ {leaves} }};\n")
-    return HTSIM_TRIMMING + overrides + slow_links(int(scenario.options.get("failed", 0)), k)
+    return HTSIM_SWITCH + overrides + slow_links(int(scenario.options.get("failed", 0)), k)
 
 
 def run(scenario: Scenario, folder: pathlib.Path, *overrides: str) -> tuple[float, float]:

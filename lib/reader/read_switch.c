@@ -85,6 +85,8 @@ const struct weir_key weir_switch_keys[] = {
 	 .choices = WEIR_CHOICES("bridge", "wire", "router"), .switch_decides = true},
 	{KEY("external", BOOL, external), .preset = "false"},
 	{KEY("cut_through", BOOL, cut_through), .preset = "false", .switch_decides = true},
+	{KEY("queueing", CHOICE, is_output_queued), .preset = "voq",
+	 .choices = WEIR_CHOICES("voq", "fifo"), .switch_decides = true},
 	{KEY("pass", GROUP, pass), .keys = pass_keys},
 	{KEY("buffer", GROUP, buffer), .keys = buffer_keys, .switch_decides = true},
 	{KEY("watchdog", GROUP, watchdog), .keys = watchdog_keys, .changeable = true,

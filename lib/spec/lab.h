@@ -392,6 +392,7 @@ struct weir_switch_spec {
 	enum weir_switch_mode mode;
 	bool external;
 	bool cut_through; /* it begins to forward a frame before all of it has arrived */
+	bool is_output_queued; /* each egress queue is one FIFO, and not a VOQ for each ingress */
 	struct weir_pass_spec pass;
 	struct weir_buffer_spec buffer;
 	struct weir_watchdog_spec watchdog;

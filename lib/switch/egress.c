@@ -162,9 +162,10 @@ static __rte_always_inline unsigned int serve(struct weir_switch_worker *worker,
 	const uint32_t cells_before = queue->cells;
 	/*
 	 * A lossless class may hold lossy frames, such as flooded copies. A virtual channel may
-	 * hold frames of several priority groups of one ingress.
+	 * hold frames of several priority groups of one ingress, and a FIFO those of several ports.
 	 */
 	const bool is_mixed = worker->sw->has_channels ||
+			      (worker->voqs.sharing_ports != 0 && queue->lossy_cells == 0) ||
 			      (queue->lossy_cells != 0 && queue->lossy_cells != cells_before);
 
 	WEIR_DEBUG_ASSERT(out->queued_cells >= cells_before);

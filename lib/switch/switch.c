@@ -120,6 +120,7 @@ static int init_worker(struct weir_switch *sw, unsigned int index,
 	worker->egresses = weir_new_lines(sw->port_count, sizeof(*worker->egresses));
 	worker->next_frames =
 		weir_new_lines(sw->port_count, WEIR_PRIORITIES * sizeof(*worker->next_frames));
+	worker->voqs.sharing_ports = sw->spec->is_output_queued ? sw->port_count : 0;
 	worker->voqs.voqs = calloc(1 + most_voqs(sw, index), sizeof(struct weir_voq));
 	if (worker->voqs.voqs == NULL)
 		return -ENOMEM;

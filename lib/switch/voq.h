@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * One egress queue: a virtual output queue for each ingress port. The busy ones form a ring and are
- * served by deficit round robin, so each ingress gets an equal share of bytes.
+ * served by deficit round robin, so each ingress gets an equal share of bytes. In an output-queued
+ * switch all ingress ports share one of them, which is then the egress queue's FIFO.
  */
 #pragma once
 
@@ -23,6 +24,7 @@ struct weir_voq {
 struct weir_voq_store {
 	struct weir_voq *voqs;
 	uint32_t last; /* the number of the last that was handed out */
+	uint32_t sharing_ports; /* in an output-queued switch, all its ports; otherwise 0 */
 };
 
 struct weir_queue {
@@ -55,6 +57,8 @@ static inline void weir_queue_append(struct weir_queue *queue, struct weir_voq_s
 	if (unlikely(queue->voq_numbers[ingress] == 0)) {
 		queue->voq_numbers[ingress] = ++store->last;
 		store->voqs[store->last].ingress = ingress;
+		for (uint32_t i = 0; i < store->sharing_ports; i++)
+			queue->voq_numbers[i] = store->last;
 	}
 
 	struct weir_voq *voq = &store->voqs[queue->voq_numbers[ingress]];

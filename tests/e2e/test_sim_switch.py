@@ -215,3 +215,16 @@ def test_the_default_table_holds_every_address_of_the_lab(sim, fabric, endpoints
     lab = {"fabric": fabric, "classes": {"roce": ROCE}, "defaults": {"endpoints": endpoints}}
     result = sim(lab, {"jobs": {"j": {"pattern": "permutation", "ranks": "all", "size": 8}}}).json
     assert result["totals"]["drops"] == result["totals"]["retransmitted_frames"] == 0
+
+
+@pytest.mark.parametrize("queueing, least_s, most_s", [("voq", 0, 3e-6), ("fifo", 15e-6, 25e-6)])
+def test_only_in_a_fifo_does_a_quiet_port_wait_for_the_others(sim, queueing, least_s, most_s):
+    """At 400G a full queue of 1 MB takes 20 us."""
+    lab = {"fabric": {"topology": "star", "hosts": 4},
+           "defaults": {"speed": "400G", "delay": "100ns", "queueing": queueing},
+           "classes": {"bulk": {"priority": 0, "limit": "1MB"}}}
+    stream = {"pattern": "stream", "to": "h0", "class": "bulk", "frame": 1024}
+    jobs = {"load": stream | {"from": "h1-h2", "rate": "100%", "duration": "300us"},
+            "quiet": stream | {"from": "h3", "rate": "5%", "start": "100us", "duration": "100us"}}
+    latency = sim(lab, {"jobs": jobs}).json["jobs"]["quiet"]["latency"]
+    assert least_s < latency["p50_s"] < most_s

@@ -261,3 +261,12 @@ def test_completion_times_are_those_of_htsim(htsim, title):
     assert len(scenarios) == 3
     for scenario in scenarios:
         assert script.run(scenario, folder)[1] == approx(scenario.expected_us(), rel=0.07)
+
+
+def test_the_first_flow_of_an_incast_ends_when_it_does_in_htsim(htsim):
+    """With NSCC, htsim's own seeds give 1,270 to 1,600 us."""
+    script, folder = htsim
+    for scenario in script.read_scenarios(folder):
+        if scenario.title == "Small 16 node incast":
+            assert script.run(scenario, folder)[0] == approx(
+                scenario.first_us, rel=0.3 if scenario.control == "nscc" else 0.05)

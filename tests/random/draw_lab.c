@@ -148,6 +148,8 @@ static void draw_defaults(struct pen *pen, uint64_t fixed_bytes)
 	if (chance(pen, 20))
 		SAY(pen, " cut_through = true;");
 	if (chance(pen, 20))
+		SAY(pen, " queueing = \"fifo\";");
+	if (chance(pen, 20))
 		SAY(pen, " trust = \"pcp\";");
 	if (chance(pen, 25))
 		draw_ipv6(pen);
