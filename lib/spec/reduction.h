@@ -2,6 +2,7 @@
 /* The trees of an in-network all-reduce, which reader/reduce lays over a lab's switches. */
 #pragma once
 
+#include "base/assert.h"
 #include "spec/profile.h"
 #include "wire/reduction.h"
 
@@ -37,5 +38,6 @@ static inline const struct weir_tree_end *weir_layout_tree_end(const struct weir
 static inline uint32_t weir_reduction_share(const struct weir_reduction_spec *spec, uint32_t jobs,
 					    uint32_t trees_of_job)
 {
+	WEIR_ASSERT(jobs > 0 && trees_of_job > 0);
 	return 1 + spec->slots / jobs / trees_of_job;
 }

@@ -1,2 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-sources += files('rank.c')
+sources += files(
+  'chunks.c',
+  'rank.c',
+)
