@@ -29,7 +29,7 @@ struct rte_mbuf *weir_port_corrupt(struct weir_port *port, struct rte_mbuf *fram
 		weir_frame_data(frame), frame->data_len, weir_frame_bytes(frame), &headers, &vni);
 	uint32_t from = vni != 0 ? headers.l3_at : WEIR_ETHER_BYTES, to = weir_frame_bytes(frame);
 
-	if (kind >= WEIR_FRAME_IP) {
+	if (kind >= WEIR_FRAME_IP || kind == WEIR_FRAME_TRIMMED) {
 		from = kind == WEIR_FRAME_IP ? headers.l4_at : headers.payload_at;
 		to = headers.end_at;
 	}
