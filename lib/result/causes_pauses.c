@@ -181,11 +181,12 @@ static void tell_victim(const struct weir_diagnosis *d, const struct origin *ori
 	const char *class = d->lab->classes[origin->priority].name;
 
 	weir_cause_begin(d, "victim");
-	weir_cause_say(d,
-		       "Job %s suffered from pauses that began at %s, which it does not use. It "
-		       "was paused for %s, %.0f%% of its time, because it shares ",
-		       spec->name, origin->host->name, WEIR_SHOW(job, "paused_s"),
-		       100 * paused_share(d, job));
+	weir_cause_say(
+		d,
+		"Job %s suffered from pauses on the link to %s, a host that it does not use. It "
+		"was paused for %s, %.0f%% of its time, because it shares ",
+		spec->name, origin->host->name, WEIR_SHOW(job, "paused_s"),
+		100 * paused_share(d, job));
 	if (class[0] != '\0')
 		weir_cause_say(d, "class %s (priority %u)", class, origin->priority);
 	else

@@ -164,7 +164,7 @@ static void put_failed_ports(const json_t *test, FILE *out)
 {
 	const json_t *failed = json_object_get(test, "failed_ports");
 
-	if (json_array_size(failed) <= 1)
+	if (json_array_size(failed) <= json_array_size(json_object_get(test, "reasons")))
 		return;
 	fputs("<dl>", out);
 	for (size_t i = 0; i < json_array_size(failed) && i < WEIR_HTML_MAX_ROWS; i++) {

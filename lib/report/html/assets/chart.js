@@ -4,6 +4,9 @@
  * and names stay in a legend of our own.
  */
 
+/* A legend has room for two columns of names as long as this. */
+const SHORT_NAME = 9;
+
 /* A finger scrolls the page, and does not drag the plot. */
 const MOUSE_ONLY = Object.fromEntries(
   Object.entries(Dygraph.defaultInteractionModel).filter(([event]) => !event.startsWith('touch')));
@@ -74,6 +77,7 @@ class Chart {
     this.frame.hidden = this.lines.length === 0;
     this.element.classList.toggle('is-empty', this.frame.hidden);
     setText(this.empty, emptyText ?? '');
+    this.legend.classList.toggle('has-long-names', lines.some(line => line.name.length > SHORT_NAME));
     const make = () => el('li', {}, el('i'), el('span'), el('b'), el('small'));
     setChildCount(this.legend, this.lines.length, make).forEach((item, i) => {
       const line = lines[i], [swatch, name, , peak] = item.children;

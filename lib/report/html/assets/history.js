@@ -2,7 +2,7 @@
 /* The history of the lab, and of the ports and jobs that the reader chooses. */
 
 const COLOURS = 8;
-/* The page itself chooses no more ports than this, which leaves room for the reader's. */
+/* The page begins with this many ports, which leaves room for the reader's. */
 const OFFERED_PORTS = 5;
 const SUGGESTIONS = 40;
 
@@ -80,8 +80,10 @@ class History {
 
   update() {
     const {run} = this;
-    this.ports.offer([...run.focus, ...run.series.ports.map(line => line.port)]
-      .filter(name => run.portValues(name, 'tx_bps')), OFFERED_PORTS);
+    const busiest = run.series.ports.map(line => line.port);
+    this.ports.offer([...run.focus, ...busiest].filter(name => run.portValues(name, 'tx_bps')), OFFERED_PORTS);
+    /* The series begins with the deepest queue and the longest pause, which on a live page may move. */
+    this.ports.offer(busiest.slice(0, 2), COLOURS);
     this.jobs.offer(run.jobNames, COLOURS);
     this.zoom.whole = [run.start, run.end];
     setText(this.subtitle, `${run.isLive ? `of the last ${show.time(-run.start)}, ` : ''}` +

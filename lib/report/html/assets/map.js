@@ -58,7 +58,7 @@ class FabricMap {
       ? 'Each half of a link has the colour of the port that sends on it, and a node that of its worst port. ' +
         'Choose a link or a port to plot it.'
       : 'Each cell is a node, in the colour of its worst port. Only the links of the listed ports are drawn. ' +
-        'Choose a node to list its ports, and a port to plot it.');
+        `Choose a node to list its ports, and a port to plot it. ${this.run.omissions()}`);
     this.draw();
   }
 
