@@ -9,9 +9,11 @@ WEIR_BINARY names another weir than build/app/weir.
 import argparse
 import dataclasses
 import json
+import math
 import os
 import pathlib
 import re
+import statistics
 import subprocess
 import tempfile
 
@@ -24,12 +26,14 @@ CONTROLS = {
 # Bytes on the wire for each byte of payload. htsim's packets have no preamble or gap.
 HTSIM_WIRE_RATIO = 4150 / 4086
 WIRE_RATIO = {"nscc": 4222 / 4096, "rccc": 4226 / 4096, "both": 4226 / 4096}
+# Its queues hold the round trip of the longest path. A packet of ours fills 66 cells of 64 bytes.
+FAT_TREE_PACKETS, LEAF_SPINE_PACKETS, PACKET_BYTES = 43, 29, 66 * 64
 # The preamble and gap of a trimmed packet, at 100 Gb/s.
 TRIMMED_EXTRA_US = 20 * 8 / 100e3
 # htsim's queues are FIFOs. It trims to 64 bytes, serves those first, and knows a trim at the last
 # hop from others.
 HTSIM_SWITCH = [
-    "defaults.queueing=fifo",
+    "defaults.queueing=fifo", "defaults.buffer.cell=64",
     "classes.data.trim.size=60", "classes.data.trim.last_hop_dscp=41",
     "classes.trimmed.dscp=[40, 41]", "classes.trimmed.strict=true"]
 
@@ -65,27 +69,28 @@ def read_scenarios(folder: pathlib.Path) -> list[Scenario]:
     return scenarios
 
 
+def queue_of(packets: float) -> list[str]:
+    """htsim counts a queue in packets, and marks from a fifth of it to four fifths."""
+    sizes = {"limit": packets, "ecn.kmin": math.ceil(0.2 * packets),
+             "ecn.kmax": math.ceil(0.8 * packets)}
+    return [f"classes.data.{key}={round(size * PACKET_BYTES)}" for key, size in sizes.items()]
+
+
 def slow_links(count: int, k: int) -> list[str]:
     """The first uplinks of the first spine run at a quarter, with a quarter of the queue."""
-    overrides = []
-    for i in range(count):
-        for port in f"spine0.ports.p{k // 2 + i}", f"core{i}.ports.p0":
-            overrides += [f"switches.{port}.{setting}" for setting in (
-                "speed=25G", "classes.data.limit=44500", "classes.data.ecn.kmin=9250",
-                "classes.data.ecn.kmax=36250")]
-    return overrides
+    return [f"switches.{port}.{setting}" for i in range(count)
+            for port in (f"spine0.ports.p{k // 2 + i}", f"core{i}.ports.p0")
+            for setting in ("speed=25G", *queue_of(FAT_TREE_PACKETS / 4))]
 
 
 def write_lab(scenario: Scenario, hosts: int, path: pathlib.Path) -> list[str]:
     """Returns the overrides that go with it."""
     k = round((4 * hosts) ** (1 / 3))
-    fabric, overrides = f'topology = "fat-tree"; k = {k};', []
+    fabric, overrides = f'topology = "fat-tree"; k = {k};', queue_of(FAT_TREE_PACKETS)
     if "topo" in scenario.options:
         spines = 4 if "8-1" in scenario.options["topo"] else 8
         fabric = f'topology = "leaf-spine"; leaves = 32; hosts_per_leaf = 32; spines = {spines};'
-        # htsim sizes the queues by the round trip, which here has four links and not six.
-        overrides = [f"classes.data.{setting}" for setting in (
-            "limit=120KB", "ecn.kmin=25KB", "ecn.kmax=96KB")]
+        overrides = queue_of(LEAF_SPINE_PACKETS)
     lab = (ROOT / "config/trimming.cfg").read_text()
     path.write_text(re.sub(r"(?m)^fabric = .*", f"fabric = {{ {fabric} }};", lab))
     if scenario.control != "nscc":
@@ -99,7 +104,8 @@ def write_lab(scenario: Scenario, hosts: int, path: pathlib.Path) -> list[str]:
     return HTSIM_SWITCH + overrides + slow_links(int(scenario.options.get("failed", 0)), k)
 
 
-def run(scenario: Scenario, folder: pathlib.Path, *overrides: str) -> tuple[float, float]:
+def run(scenario: Scenario, folder: pathlib.Path, *overrides: str,
+        seed: int = 1) -> tuple[float, float]:
     """When weir's first flow and its last one end, in microseconds."""
     matrix = folder.resolve() / pathlib.Path(scenario.options["tm"]).name
     hosts = int(matrix.read_text().split()[1])
@@ -114,7 +120,7 @@ def run(scenario: Scenario, folder: pathlib.Path, *overrides: str) -> tuple[floa
             f'jobs = {{ flows = {{ pattern = "matrix"; file = {json.dumps(str(matrix))};\n'
             'time_unit = "us"; class = "data"; }; };\n')
         weir = os.environ.get("WEIR_BINARY", ROOT / "build/app/weir")
-        command = [weir, "sim", lab, profile, "--json", "-"]
+        command = [weir, "sim", lab, profile, "--json", "-", "--seed", str(seed)]
         done = subprocess.run(command + [f"--set={setting}" for setting in settings],
                               capture_output=True, text=True, check=False)
     if done.returncode != 0:
@@ -128,13 +134,15 @@ def main() -> None:
     parser.add_argument("folder", type=pathlib.Path, metavar="FOLDER")
     parser.add_argument("--only", default="", metavar="REGEX", help="of the control and the title")
     parser.add_argument("--set", action="append", default=[], metavar="PATH=VALUE")
+    parser.add_argument("--seeds", type=int, default=1, help="take the median of so many runs")
     args = parser.parse_args()
     print(f"{'':56} {'last flow, us':>25} {'first flow, us':>18}")
     print(f"{'':56} {'htsim':>8} {'weir':>8} {'ratio':>7} {'htsim':>9} {'weir':>8}")
     for scenario in read_scenarios(args.folder):
         name = f"{scenario.control} {scenario.title}"
         if re.search(args.only, name):
-            first_us, last_us = run(scenario, args.folder, *args.set)
+            runs = [run(scenario, args.folder, *args.set, seed=1 + i) for i in range(args.seeds)]
+            first_us, last_us = map(statistics.median, zip(*runs))
             ratio = last_us / scenario.expected_us()
             print(f"{name:56.56} {scenario.last_us:8.1f} {last_us:8.1f} {ratio:7.3f} "
                   f"{scenario.first_us:9.1f} {first_us:8.1f}", flush=True)

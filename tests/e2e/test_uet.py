@@ -3,6 +3,7 @@
 
 import collections
 import importlib.util
+import statistics
 import struct
 
 import pytest
@@ -264,9 +265,10 @@ def test_completion_times_are_those_of_htsim(htsim, title):
 
 
 def test_the_first_flow_of_an_incast_ends_when_it_does_in_htsim(htsim):
-    """With NSCC, htsim's own seeds give 1,270 to 1,600 us."""
+    """With NSCC it is a matter of luck: nine seeds of htsim gave 1,228 to 1,866 us."""
     script, folder = htsim
     for scenario in script.read_scenarios(folder):
         if scenario.title == "Small 16 node incast":
-            assert script.run(scenario, folder)[0] == approx(
-                scenario.first_us, rel=0.3 if scenario.control == "nscc" else 0.05)
+            first_us = statistics.median(script.run(scenario, folder, seed=i)[0] for i in range(5))
+            assert (1228 < first_us < 1866 if scenario.control == "nscc"
+                    else first_us == approx(scenario.first_us, rel=0.05))
