@@ -132,6 +132,8 @@ static void put_outcome(const struct weir_control *control, FILE *out)
 			: json_pack("{s:s, s:[s]}", "verdict", "invalid", "reasons",
 				    "weir ended with an error, which is on its standard error");
 
+	json_object_del(result, "log");
+	json_object_del(result, "switch");
 	weir_put(result, "page", weir_page_data_of_files(control->spec));
 
 	g_autofree char *title = weir_html_title(result);

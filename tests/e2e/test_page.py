@@ -47,15 +47,15 @@ def test_the_outcome_waits_for_the_hooks_and_gives_no_settings_away(weir, tmp_pa
     reader.request("GET", "/?update")
     assert "Dygraph" not in reader.getresponse().read().decode()
     reader.request("GET", "/?outcome")
-    for _ in range(2):
-        running.get("/v1/status")
+    running.set("classes.roce.ecn.kmin=123KB")
+    running.get("/v1/status")
     result = running.stop()
     page = reader.getresponse().read().decode()
     reader.close()
 
     assert [hook["verdict"] for hook in result["hooks"]] == ["pass"]
     assert ElementTree.fromstring(page).findtext(".//h1/strong") == result["verdict"]
-    assert "private" not in page and "kmin\"" not in page and "<pre" not in page
+    assert "private" not in page and "123KB" not in page and "<pre" not in page
 
 
 def storm(weir, tmp_path, lab=STAR):
