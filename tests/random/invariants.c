@@ -18,6 +18,7 @@ static const unsigned int excuses[WEIR_DROPS] = {
 	[WEIR_DROP_link_down] = HAZARD_LINK_DOWN,
 	[WEIR_DROP_no_route] = HAZARD_LINK_DOWN,
 	[WEIR_DROP_no_link] = HAZARD_LINK_DOWN,
+	[WEIR_DROP_not_collecting] = HAZARD_LINK_DOWN,
 	[WEIR_DROP_fcs] = HAZARD_BIT_ERRORS,
 	[WEIR_DROP_impair_loss] = HAZARD_LOSS,
 	[WEIR_DROP_headroom_full] = HAZARD_SHORT_HEADROOM | HAZARD_WATCHDOG_FORWARDS,
