@@ -54,11 +54,11 @@ STREAM = (
 )
 TRANSPORT = (
     "transport: RC WRITEs with DCQCN and a PMTU of 4096 between two hosts on one core; the frames\n"
-    "  with data that arrive. They pass by pointer. uet is the same over UET with NSCC."
+    "  with data that arrive. They pass by pointer. uet is the same over UET and NSCC."
 )
 SPRAYED = (
-    "sprayed: a simulation of 1,024 hosts on trimming.cfg, each writing 2 MB to one other. uet has\n"
-    "  NSCC. rc is sprayed by the switches, with out_of_order and an ACK for every third frame."
+    "sprayed: 1,024 hosts of trimming.cfg each write 2 MB to one other, in virtual time. uet has\n"
+    "  NSCC. rc is sprayed by the switches, with out_of_order and an ACK every third frame."
 )
 SIMULATION = (
     "simulation: each host writes to one other; frames with data in a second of the wall clock,\n"

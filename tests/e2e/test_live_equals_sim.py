@@ -38,6 +38,7 @@ PROFILES_OF_LAB = {
     "star-400g": ["tuning/incast-8"],
     "telemetry": ["telemetry/hops", "telemetry/incast"],
     "torus": ["direct/tornado"],
+    "transports": ["transports/all-to-all"],
     "trimming": ["trimming/overload", "transports/uet"],
     "vxlan": ["tenants/allreduce"],
     **{f"failures/{path.stem}": [f"failures/{path.stem}"]

@@ -245,13 +245,17 @@ def test_what_cannot_work_is_refused(sim, job, transport, cause):
     assert cause in sim(LAB, profile(ONE | job, transport), code=2).stderr
 
 
+def load_script(name):
+    spec = importlib.util.spec_from_file_location(name, ROOT / f"scripts/{name}.py")
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
 @pytest.fixture
 def htsim(test_data, monkeypatch):
     monkeypatch.setenv("WEIR_BINARY", str(BINARY))
-    spec = importlib.util.spec_from_file_location("htsim", ROOT / "scripts/htsim-scenarios.py")
-    module = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return module, test_data / "workloads/htsim"
+    return load_script("htsim-scenarios"), test_data / "workloads/htsim"
 
 
 @pytest.mark.parametrize("title", [
@@ -272,3 +276,13 @@ def test_the_first_flow_of_an_incast_ends_when_it_does_in_htsim(htsim):
             first_us = statistics.median(script.run(scenario, folder, seed=i)[0] for i in range(5))
             assert (1228 < first_us < 1866 if scenario.control == "nscc"
                     else first_us == approx(scenario.first_us, rel=0.05))
+
+
+def test_the_comparison_of_transports_runs_and_spraying_wins_its_permutation(monkeypatch):
+    monkeypatch.setenv("WEIR_BINARY", str(BINARY))
+    script = load_script("compare-transports")
+    times = {name: script.simulate("permutation", [*overrides, "jobs.work.size=1MB"], 1)
+             ["completion_s"] for name, overrides in script.TRANSPORTS.items()}
+    sprayed = {name for name in times if "UET" in name or "spraying" in name}
+    assert 1.5 * max(times[name] for name in sprayed) < min(
+        times[name] for name in times.keys() - sprayed)
