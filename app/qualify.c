@@ -290,7 +290,8 @@ static int check_learn(const struct weir_options *options, struct weir_error *er
 			return WEIR_FAIL(err, EINVAL, "cannot write %s: two outputs name it",
 					 given.learn);
 	}
-	return weir_output_check(given.learn, options->operands, 1, err);
+	return weir_output_check(given.learn, options->operands, 1, err)
+		       ?: weir_learn_check_replaceable(given.learn, err);
 }
 
 static int check_options(const struct weir_options *options, struct weir_error *err)

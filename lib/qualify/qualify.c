@@ -346,6 +346,7 @@ static int run_learner(struct suite *s)
 		struct test_run run = {.suite = s,
 				       .entry = begin_entry(s, step->group, step->name)};
 
+		json_object_set_new(run.entry, "summary", json_string(step->summary));
 		rc = weir_learner_take_step(learner, step, run.entry, &run.outcome, s->err);
 		end_entry(s, run.entry, step->name, judge(&run, rc, false), start_s);
 	}

@@ -37,6 +37,7 @@ def assert_found_hidden(result):
     classes = result["lab"]["classes"]
     assert classes["roce"]["priority"] == 4 and classes["roce"]["dscp"] == [11, 35]
     assert classes["bulk"]["dscp"] == ["0-10", "12-34", "36-63"]
+    assert result["lab"]["switches"]["s0"]["queueing"] == "voq"
     assert (classes["bulk"]["weight"], classes["roce"]["weight"]) == (10, 30)
     assert_bounds(result, {
         "switches.s0.mtu": 2000, "switches.s0.latency": 700e-9, "switches.s0.buffer.cell": 208,
@@ -49,7 +50,8 @@ def test_the_twin_has_the_hidden_settings_and_behaves_alike(weir, tmp_path):
     assert_found_hidden(result)
     assert_bounds(result, {"classes.roce.ecn.kmin": 30e3, "classes.roce.ecn.kmax": 120e3,
                            "classes.roce.ecn.pmax": 0.5})
-    assert [test["verdict"] for test in result["tests"].values()] == ["pass"] * 11
+    assert [test["verdict"] for test in result["tests"].values()] == ["pass"] * 12
+    assert all(test["summary"] for test in result["tests"].values())
     assert result["tests"]["learn-ecn"]["priorities"]["4"]["curve"]
     assert "NOT SEEN: no frame shows" in (tmp_path / "twin.cfg").read_text()
     weir("check", "twin.cfg", code=0)
@@ -116,7 +118,34 @@ def test_less_usual_settings(weir):
 def test_other_switches_get_a_good_twin(weir, overrides):
     result = learn(weir, *overrides).json
     assert result["lab"]["switches"]["s0"]["buffer"]["cell"] == 208
+    assert result["lab"]["switches"]["s0"]["queueing"] == "voq"
     assert result["tests"]["twin-mixed"]["verdict"] == "pass"
+
+
+@pytest.mark.parametrize("overrides", [
+    [], ["classes.b.lossless=false"], ["classes.a.limit=100KB", "hosts.h0.speed=40G"],
+], ids=["usual", "lossy", "lossless-and-two-speeds"])
+def test_a_switch_with_one_fifo(weir, overrides):
+    result = learn(weir, "switches.s0.queueing=fifo", *overrides).json
+    assert result["lab"]["switches"]["s0"]["queueing"] == "fifo"
+    assert result["tests"]["learn-queueing"]["measured"] == {"fifo": True}
+    assert result["tests"]["twin-mixed"]["verdict"] == "pass"
+
+
+def test_the_bounds_of_the_buffer_allow_for_a_pool_that_was_not_seen(weir):
+    result = learn(weir, "switches.s0.buffer.headroom_pool=55KB", "classes.b.headroom=25KB").json
+    assert result["learned"]["settings"]["switches.s0.buffer.headroom_pool"]["basis"] == "unseen"
+    assert_bounds(result, {"switches.s0.buffer.size": 1e6})
+
+
+def test_only_an_unedited_twin_is_replaced(weir, tmp_path):
+    twin = tmp_path / "twin.cfg"
+    learn(weir)
+    written = twin.read_text()
+    for text in ("format = 1;\n", written.replace("208", "256"), written + "# my note\n"):
+        twin.write_text(text)
+        assert "has not been edited" in learn(weir, code=2).stderr
+        assert twin.read_text() == text
 
 
 def test_a_switch_that_trims(weir):

@@ -2,6 +2,8 @@
 /* learn-buffer: the cell, each class's threshold, and the size of the buffer that they share. */
 #include "qualify/learn/buffer.h"
 
+#include <glib.h>
+
 #include "base/macros.h"
 #include "config/keys.h"
 #include "qualify/harness/load.h"
@@ -220,6 +222,18 @@ static double round_shared(const struct weir_learn_threshold *thresholds, unsign
 	return shared.value;
 }
 
+/* If no pool was seen, the ports may still share one that the tester's few could not use up. */
+static double unproved_headroom_bytes(const struct weir_case *c, uint64_t headroom_cells)
+{
+	const struct weir_buffer_spec *buffer = &weir_learner_of(c)->sw->buffer;
+
+	if (buffer->headroom_pool_bytes != 0)
+		return 0;
+	return (double)weir_time_before(headroom_cells * buffer->cell_bytes,
+					(c->tester->port_count - 1) *
+						weir_learn_class(c)->headroom_bytes);
+}
+
 /* The buffer is the shared space, and what the learned lab sets aside at all of its ports. */
 static int record_size(struct weir_case *c, struct weir_learn_figure size)
 {
@@ -240,6 +254,14 @@ static int record_size(struct weir_case *c, struct weir_learn_figure size)
 		&spec.lab, &spec.lab.nodes[c->tester->dut - c->tester->lab->nodes]);
 
 	weir_spec_free(&spec);
+
+	g_autofree char *remark =
+		g_strdup_printf("%s is shared; the rest is less if the ports have a headroom pool",
+				WEIR_SHOW_SIZE((uint64_t)size.value));
+
+	size.excess = unproved_headroom_bytes(c, plan.headroom_cells);
+	if (size.excess > 0 && size.remark == NULL)
+		size.remark = remark;
 	size.value += (double)((plan.reserved_cells + plan.headroom_cells) *
 			       learner->sw->buffer.cell_bytes);
 	learner->sw->buffer.size_bytes = (uint64_t)weir_learn_record(c, owner, size);

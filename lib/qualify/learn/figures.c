@@ -123,14 +123,16 @@ static json_t *describe(const struct weir_learn_figure *figure, const char *key)
 	const double most = figure->unit == WEIR_LEARN_SHARE ? 1 : INFINITY;
 	const bool is_known = figure->basis != WEIR_LEARN_UNSEEN && !isnan(figure->value);
 
-	return json_pack("{s:O, s:s, s:s, s:o?, s:o?, s:s?}", "value", figure->setting, "basis",
-			 bases[figure->basis], "figure", key, "low",
-			 is_known ? json_real(fmax(figure->value - figure->error, 0)) : NULL,
-			 "high",
-			 is_known && figure->basis == WEIR_LEARN_MEASURED
-				 ? json_real(fmin(figure->value + figure->error, most))
-				 : NULL,
-			 "remark", figure->remark);
+	return json_pack(
+		"{s:O, s:s, s:s, s:o?, s:o?, s:s?}", "value", figure->setting, "basis",
+		bases[figure->basis], "figure", key, "low",
+		is_known ? json_real(fmax(figure->value - figure->error - figure->excess, 0))
+			 : NULL,
+		"high",
+		is_known && figure->basis == WEIR_LEARN_MEASURED
+			? json_real(fmin(figure->value + figure->error, most))
+			: NULL,
+		"remark", figure->remark);
 }
 
 double weir_learn_record(struct weir_case *c, struct weir_learn_owner owner,

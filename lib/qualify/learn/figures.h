@@ -38,9 +38,10 @@ struct weir_learn_figure {
 	enum weir_learn_basis basis;
 	double value;
 	double error;
+	double excess; /* the value may be too high by this much, beyond its error */
 	double rounding; /* the lab gets the roundest number that is this near to the value */
 	json_t *setting; /* what the lab gets in place of a number, which is taken over; or NULL */
-	const char *remark; /* says why, unless it was measured */
+	const char *remark; /* says why, if it was not measured or has an excess */
 };
 
 /* Returns the number as the lab has it. */

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The learned lab as a file, in which a comment gives each figure's bounds. */
 #include <glib.h>
+#include <sys/stat.h>
 
 #include "import/text.h"
 #include "qualify/learn/learner.h"
@@ -8,7 +9,11 @@
 #include "text/json_text.h"
 
 #define INDENT 2
+#define MOST_FILE_BYTES (64 << 20)
 #define COMMENT_COLUMN 34
+/* The last line tells a file that is only weir's work from one that has a user's in it. */
+#define SEAL "# Once this file is edited, --learn will not replace it. Checksum: "
+#define SEAL_DIGITS 8
 
 /* Both bounds get the unit of the upper, and digits enough to tell them apart. */
 static void put_bounds(const char *key, double low, double high, FILE *out)
@@ -103,9 +108,46 @@ static void put_group(const struct weir_learner *learner, json_t *group, const c
 	}
 }
 
+/* The line that follows this text. The caller frees it. */
+static char *seal_of(const char *text, size_t bytes)
+{
+	g_autofree char *sum =
+		g_compute_checksum_for_data(G_CHECKSUM_SHA256, (const guchar *)text, bytes);
+
+	return g_strdup_printf(SEAL "%.*s", SEAL_DIGITS, sum);
+}
+
+static bool is_sealed(const char *path)
+{
+	g_autofree char *text = NULL, *seal = NULL;
+
+	if (!g_file_get_contents(path, &text, NULL, NULL))
+		return false;
+
+	const char *last = g_strrstr(g_strchomp(text), SEAL);
+
+	if (last == NULL)
+		return false;
+	seal = seal_of(text, (size_t)(last - text));
+	return strcmp(last, seal) == 0;
+}
+
+int weir_learn_check_replaceable(const char *path, struct weir_error *err)
+{
+	struct stat file;
+
+	if (stat(path, &file) != 0 || !S_ISREG(file.st_mode) || file.st_size == 0 ||
+	    (file.st_size <= MOST_FILE_BYTES && is_sealed(path)))
+		return 0;
+	return WEIR_FAIL(err, EEXIST,
+			 "cannot write %s: --learn replaces only a twin that has not been edited; "
+			 "name another file, or remove this one",
+			 path);
+}
+
 void weir_learn_write_lab(struct weir_learner *learner)
 {
-	size_t bytes, index;
+	size_t bytes = 0, index;
 	FILE *out = open_memstream(&learner->text, &bytes);
 	json_t *gap;
 
@@ -121,7 +163,11 @@ void weir_learn_write_lab(struct weir_learner *learner)
 	json_array_foreach(learner->gaps, index, gap)
 		weir_import_put_comment(out, "INCOMPLETE: %s", json_string_value(gap));
 	put_group(learner, learner->settings, "", 0, out);
+	fputc('\n', out);
+	if (fflush(out) == 0) {
+		g_autofree char *seal = seal_of(learner->text, bytes);
+
+		fputs(seal, out);
+	}
 	learner->text = weir_text_close(out, &learner->text);
-	if (learner->text != NULL)
-		g_strchomp(learner->text);
 }

@@ -13,6 +13,7 @@ struct weir_learner;
 struct weir_learn_step {
 	const char *name;
 	const char *group;
+	const char *summary;
 	/* The case's context is the learner. Returns as a test does. */
 	int (*run)(struct weir_case *c);
 	bool is_essential; /* no later step can do without it */
@@ -44,5 +45,7 @@ int weir_learner_take_step(struct weir_learner *learner, const struct weir_learn
 
 /* Sets the result's `lab` to what was learned, and its `learned` to each setting's bounds. */
 void weir_learner_describe(const struct weir_learner *learner, json_t *result);
+/* Fails if a file is at `path` that is neither empty nor a learned lab as it was written. */
+int weir_learn_check_replaceable(const char *path, struct weir_error *err);
 /* The learned lab as a file, or NULL if learning did not get that far. */
 const char *weir_learner_lab_text(const struct weir_learner *learner);

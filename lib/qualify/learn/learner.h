@@ -70,6 +70,7 @@ int weir_learn_trimming(struct weir_case *c);
 int weir_learn_scheduler(struct weir_case *c);
 int weir_learn_watchdog(struct weir_case *c);
 int weir_learn_buffer(struct weir_case *c);
+int weir_learn_queueing(struct weir_case *c);
 int weir_learn_ecn(struct weir_case *c);
 int weir_learn_twin_incast(struct weir_case *c);
 int weir_learn_twin_dcqcn(struct weir_case *c);

@@ -10,6 +10,7 @@ sources += files(
   'lossless.c',
   'lossy.c',
   'naming.c',
+  'queueing.c',
   'scheduler.c',
   'trimming.c',
   'twin.c',

@@ -209,8 +209,9 @@ static void judge(struct weir_case *c, const struct runs *device, const struct r
 	if (most == 0)
 		weir_case_note(c, "the twin has the same figures as the switch");
 	else
-		weir_case_note(c, "the twin is within %.1f%% of the switch; its %s is furthest off",
-			       ceil(1000 * most) / 10, metrics[worst].name);
+		weir_case_note(c, "the twin is %s %.1f%% %s the switch; its %s is furthest off",
+			       c->failed ? "up to" : "within", ceil(1000 * most) / 10,
+			       c->failed ? "from" : "of", metrics[worst].name);
 }
 
 /* Learning is over. From here on the hosts are those of the learned lab, on the switch too. */
