@@ -2,6 +2,7 @@
 #include "result/findings.h"
 
 #include <glib.h>
+#include <math.h>
 #include <stdarg.h>
 #include <string.h>
 
@@ -16,6 +17,8 @@
 #define HOT_UTILIZATION 0.5
 /* A flow is slow below this share of its job's fastest. */
 #define SLOW_SHARE 0.9
+/* A tuning's winner that does this much worse on fresh seeds has had luck. */
+#define NOTABLE_LOSS 0.005
 #define SHELL_SAFE "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-.,=%/:+"
 
 /* Adds to the text of the last finding. If `topic` is not NULL, it begins a new one first. */
@@ -324,38 +327,78 @@ static void find_tuning_goal(json_t *findings, const json_t *tuning)
 	say(findings, NULL, "; %zu of %zu trials passed", feasible, json_array_size(trials));
 }
 
+static const char *objective_path(const json_t *tuning)
+{
+	return weir_result_text(json_object_get(tuning, "objective"), "path");
+}
+
 static void find_tuned_figures(json_t *findings, const json_t *tuning, const json_t *best)
 {
-	const char *path = weir_result_text(json_object_get(tuning, "objective"), "path");
+	const char *path = objective_path(tuning);
 	const json_t *baseline = json_object_get(tuning, "baseline");
-	const json_t *confirmations = json_object_get(tuning, "confirmations");
-	const size_t finalists = json_array_size(confirmations);
-	const json_t *repeats =
-		json_object_get(json_array_get(confirmations, finalists - 1), "repeats");
 	char text[WEIR_QUANTITY_BYTES];
 
-	say(findings, "Found", "%s in trial %lld",
+	say(findings, "Found", "%s in trial %lld%s",
 	    weir_result_format(path, json_object_get(best, "objective"), text),
-	    weir_result_count(best, "trial"));
+	    weir_result_count(best, "trial"),
+	    json_is_true(json_object_get(best, "feasible")) ? "" : " (fail)");
 	if (json_is_object(baseline))
 		say(findings, NULL, "; as given, %s (%s)",
 		    weir_result_format(path, json_object_get(baseline, "objective"), text),
 		    weir_result_text(baseline, "verdict"));
-	if (!json_is_true(json_object_get(best, "confirmed")))
+}
+
+/* Says so if the figure that won was better than those of the fresh seeds. */
+static void find_tuned_luck(json_t *findings, const json_t *tuning, const json_t *best)
+{
+	const double found = weir_result_real(best, "objective");
+	const double rise = (weir_result_real(best, "confirmed_objective") - found) / fabs(found);
+	const char *goal = weir_result_text(json_object_get(tuning, "objective"), "goal");
+	const double loss = strcmp(goal, "maximize") == 0 ? -rise : rise;
+
+	if (isfinite(loss) && loss >= NOTABLE_LOSS)
+		say(findings, NULL, ": %.1f%% worse than in the search, so expect this figure",
+		    100 * loss);
+}
+
+/* The first finalist is the best trial, and stays so unless another passes. */
+static bool failed_on_fresh_seeds(const json_t *tuning, const json_t *best)
+{
+	const json_t *first = json_array_get(json_object_get(tuning, "confirmations"), 0);
+
+	return !json_is_true(json_object_get(best, "confirmed")) &&
+	       strcmp(weir_result_text(first, "verdict"), "fail") == 0;
+}
+
+static void find_confirmation(json_t *findings, const json_t *tuning, const json_t *best)
+{
+	const json_t *confirmations = json_object_get(tuning, "confirmations");
+	const size_t finalists = json_array_size(confirmations);
+	const size_t seeds = json_array_size(
+		json_object_get(json_array_get(confirmations, finalists - 1), "repeats"));
+	char text[WEIR_QUANTITY_BYTES];
+
+	if (!json_is_true(json_object_get(best, "confirmed"))) {
+		say(findings, "Confirm", "%s",
+		    failed_on_fresh_seeds(tuning, best)
+			    ? "it failed on a fresh seed, so do not rely on these settings"
+			    : "none, so the figure is that of one seed, and may be luck");
 		return;
-	say(findings, "Confirm", "it passed on %zu fresh seed%s, with %s on average",
-	    json_array_size(repeats), json_array_size(repeats) == 1 ? "" : "s",
-	    weir_result_format(path, json_object_get(best, "confirmed_objective"), text));
+	}
+	say(findings, "Confirm", "it passed on %zu fresh seed%s, with %s on average", seeds,
+	    seeds == 1 ? "" : "s",
+	    weir_result_format(objective_path(tuning), json_object_get(best, "confirmed_objective"),
+			       text));
+	find_tuned_luck(findings, tuning, best);
 	if (finalists > 1)
-		say(findings, NULL, "; %zu earlier finalist%s did not", finalists - 1,
+		say(findings, NULL, "; %zu earlier finalist%s failed", finalists - 1,
 		    finalists == 2 ? "" : "s");
 }
 
 /* As a shell would take them. */
-static void find_tuned_overrides(json_t *findings, const json_t *best)
+static void find_tuned_overrides(json_t *findings, const json_t *best, const char *topic)
 {
 	const json_t *set = json_object_get(best, "set");
-	const char *topic = json_is_true(json_object_get(best, "feasible")) ? "Best" : "Closest";
 
 	for (size_t i = 0; i < json_array_size(set); i++) {
 		const char *override = json_string_value(json_array_get(set, i)) ?: "";
@@ -375,8 +418,14 @@ static void find_tuning(json_t *findings, const json_t *tuning)
 		return;
 	find_tuning_goal(findings, tuning);
 	if (json_is_object(best)) {
+		const bool is_feasible = json_is_true(json_object_get(best, "feasible"));
+
 		find_tuned_figures(findings, tuning, best);
-		find_tuned_overrides(findings, best);
+		if (is_feasible)
+			find_confirmation(findings, tuning, best);
+		find_tuned_overrides(
+			findings, best,
+			is_feasible && !failed_on_fresh_seeds(tuning, best) ? "Best" : "Closest");
 	}
 	for (size_t i = 0; i < json_array_size(notes); i++)
 		say(findings, "Note", "%s", json_string_value(json_array_get(notes, i)) ?: "");

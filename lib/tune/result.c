@@ -81,23 +81,30 @@ static void put_device_settings(json_t *best, const struct weir_tune_plan *plan,
 	}
 }
 
+static const json_t *last_confirmation(const struct weir_tuning *tuning)
+{
+	return json_array_get(tuning->confirmations, json_array_size(tuning->confirmations) - 1);
+}
+
 static json_t *describe_best(const struct weir_tuning *tuning, json_t *notes)
 {
 	const struct weir_trial *trial = tuning->best;
 	const size_t finalists = json_array_size(tuning->confirmations);
 	const bool is_confirmed = tuning->confirmed == WEIR_VERDICT_PASS;
+	const bool was_refuted =
+		!is_confirmed && finalists > 0 &&
+		weir_verdict_of(json_array_get(tuning->confirmations, 0)) == WEIR_VERDICT_FAIL;
 	json_t *best = json_pack(
 		"{s:i, s:o, s:O, s:O, s:b, s:O?, s:n, s:n}", "trial", trial->number, "set",
 		weir_tune_point_overrides(tuning->plan->keys, &trial->point), "objective",
 		json_object_get(trial->json, "objective"), "feasible",
 		json_object_get(trial->json, "feasible"), "confirmed", is_confirmed,
 		"confirmed_objective",
-		is_confirmed ? json_object_get(json_array_get(tuning->confirmations, finalists - 1),
-					       "objective")
-			     : NULL,
+		is_confirmed ? json_object_get(last_confirmation(tuning), "objective") : NULL,
 		"sonic", "mlx5");
 
-	if (trial->verdict == WEIR_VERDICT_PASS)
+	/* Settings that have failed are not offered to a device. */
+	if (trial->verdict == WEIR_VERDICT_PASS && !was_refuted)
 		put_device_settings(best, tuning->plan, notes);
 	return best;
 }
@@ -154,6 +161,19 @@ static bool changed_nothing(const struct weir_tuning *tuning)
 	return tuning->trial_count > 1;
 }
 
+/* The winner's own figure has had luck, so its mean on fresh seeds counts if there is one. */
+static bool beats_baseline(const struct weir_tuning *tuning)
+{
+	struct weir_outcome outcome = tuning->best->outcome;
+
+	if (tuning->confirmed == WEIR_VERDICT_PASS) {
+		const double mean = weir_result_real(last_confirmation(tuning), "objective");
+
+		outcome.gain = tuning->plan->goal.is_maximum ? mean : -mean;
+	}
+	return weir_outcome_compare(&outcome, &tuning->baseline.outcome) < 0;
+}
+
 static void add_notes(const struct weir_tuning *tuning, json_t *notes)
 {
 	const struct weir_trial *best = tuning->best, *baseline = &tuning->baseline;
@@ -170,7 +190,7 @@ static void add_notes(const struct weir_tuning *tuning, json_t *notes)
 				      "effect on it here");
 	note_range_ends(tuning, notes);
 	if (baseline->json != NULL && baseline->verdict == WEIR_VERDICT_PASS &&
-	    weir_outcome_compare(&baseline->outcome, &best->outcome) <= 0)
+	    !beats_baseline(tuning))
 		weir_tune_note(notes, "the files as given meet the goal, and this does no better");
 	if (tuning->plan->changes_device && tuning->last_applied != best->number)
 		weir_tune_note(notes, "the hooks last applied other settings than these");

@@ -123,10 +123,24 @@ def test_a_winner_that_fails_on_fresh_seeds_gives_way(tune, streams):
     assert [[repeat["seed"] for repeat in finalist["repeats"]]
             for finalist in tuning["confirmations"]] == [[2, 3, 4], [5, 6, 7], [8, 9, 10]]
     assert "no trial was confirmed on fresh seeds" in outcome.stdout
+    assert "\nClosest " in outcome.stdout and "\nBest " not in outcome.stdout
 
     tuning = tune(*args, *sets('expect=["seed != 3"]')).json["tuning"]
     assert [finalist["verdict"] for finalist in tuning["confirmations"]] == ["fail", "pass"]
     assert tuning["best"]["set"] == ["jobs.load.rate=2G"] and tuning["best"]["confirmed"]
+
+
+def test_settings_that_fail_on_fresh_seeds_are_not_offered_to_a_device(tune, streams, tmp_path):
+    tune(streams, "--vary", "classes.roce.ecn.kmin=10KB,20KB", "--maximize", "jobs.load.tx_frames",
+         *sets('expect=["seed == 1"]'), "--sonic", "ecn.json", code=1)
+    assert (tmp_path / "ecn.json").read_text().strip() == "{}"
+
+
+def test_a_winner_that_does_worse_on_fresh_seeds_says_so(tune, streams):
+    """The objective is the seed itself: 1 in the search, and then 2, 3 and 4."""
+    args = [streams, "--vary", "jobs.load.rate=1G,2G", "--minimize", "seed"]
+    assert "200.0% worse than in the search" in tune(*args).stdout
+    assert "may be luck" in tune(*args, "--confirm", 0).stdout
 
 
 def test_ctrl_c_keeps_the_best_so_far(weir):
