@@ -13,6 +13,11 @@
 #define NANOSECOND 1e-9
 /* 10 Mb/s for each 25G. */
 #define ADDITIVE_SHARE 0.0004
+/*
+ * The paper's step for each round trip. Where a round trip holds few frames, ADDITIVE_SHARE comes
+ * to far less, and the flows of one link then settle at very different rates.
+ */
+#define LEAST_ADDITIVE_BYTES 80
 #define MIN_RATE_SHARE 0.001
 
 _Static_assert(sizeof(struct weir_hpcc_spec) <= WEIR_CC_CONFIG_BYTES, "the config must fit");
@@ -48,9 +53,13 @@ static void init(struct weir_cc *cc, const void *config, const struct weir_cc_pa
 
 	qp->spec = config;
 	qp->line_bps = (double)path->line_bps;
-	qp->additive_bps = weir_cc_rate_or_share(qp->spec->additive_bps, ADDITIVE_SHARE, path);
-	qp->min_bps = weir_cc_rate_or_share(qp->spec->min_rate_bps, MIN_RATE_SHARE, path);
 	qp->base_rtt_s = weir_seconds(path->base_rtt_ps);
+
+	const double least_share = LEAST_ADDITIVE_BYTES * 8 / qp->base_rtt_s / qp->line_bps;
+
+	qp->additive_bps = weir_cc_rate_or_share(qp->spec->additive_bps,
+						 fmax(ADDITIVE_SHARE, least_share), path);
+	qp->min_bps = weir_cc_rate_or_share(qp->spec->min_rate_bps, MIN_RATE_SHARE, path);
 	qp->reference_bps = qp->line_bps;
 	qp->utilization = 1;
 	set_rate(qp, qp->line_bps);
@@ -74,8 +83,7 @@ static bool follows_last(const struct weir_hpcc *qp, const struct weir_cc_ack *a
 	return true;
 }
 
-/* Moves U towards the busiest hop's share. Returns false if some record is no newer than its last.
- */
+/* Moves U towards the busiest hop's share. Returns false unless every record is newer. */
 static bool measure(struct weir_hpcc *qp, const struct weir_cc_ack *ack)
 {
 	double most = -1, weight = 0;

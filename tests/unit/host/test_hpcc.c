@@ -6,7 +6,8 @@
 #define LINE_BPS UINT64_C(100000000000)
 #define RTT_NS 8000
 #define BDP_BYTES 100000
-#define ADDITIVE_BPS 4e7
+/* 80 bytes in each round trip. */
+#define ADDITIVE_BPS 8e7
 
 extern const struct weir_cc_algorithm weir_cc_hpcc;
 
