@@ -8,6 +8,12 @@ struct distance {
 	uint64_t round_trip_ps;
 };
 
+/* Jitter counts in full: frames keep their order, so in a train each waits for the latest. */
+static uint64_t impaired_ps(const struct weir_port_spec *port)
+{
+	return port->impair.delay_ps + port->impair.jitter_ps;
+}
+
 /* What a port's link, and the node at its far end, add to a round trip. */
 static uint64_t hop_ps(const struct weir_lab *lab, const struct weir_port_spec *port,
 		       uint32_t frame_bytes)
@@ -16,8 +22,8 @@ static uint64_t hop_ps(const struct weir_lab *lab, const struct weir_port_spec *
 	const uint32_t wire_bytes =
 		frame_bytes + WEIR_MIN_FRAME_BYTES + 2 * WEIR_FRAME_OVERHEAD_BYTES;
 
-	return 2 * (port->delay_ps + lab->nodes[peer->node].latency_ps) + port->impair.delay_ps +
-	       peer->impair.delay_ps + weir_bytes_to_ps(wire_bytes, port->speed_bps);
+	return 2 * (port->delay_ps + lab->nodes[peer->node].latency_ps) + impaired_ps(port) +
+	       impaired_ps(peer) + weir_bytes_to_ps(wire_bytes, port->speed_bps);
 }
 
 /* Each node's distance from a host. It searches breadth first, as routes take the fewest hops. */
