@@ -6,6 +6,8 @@
 #include "check/dot.h"
 #include "driver.h"
 #include "os/output.h"
+#include "peer/abilities.h"
+#include "perftest/perftest.h"
 #include "reader/loader.h"
 #include "result/judge.h"
 #include "runtime/runtime.h"
@@ -93,9 +95,11 @@ static int run(const struct weir_options *options, struct weir_error *err)
 
 	if (status < 0)
 		return status;
-	if (spec.profile_settings != NULL && is_quick_to_set_up(&spec))
+	/* A rehearsal would not notice these, since it takes a real NIC for an ordinary host. */
+	status = weir_agents_check(&spec, err) ?: weir_perftest_check(&spec, err);
+	if (status == 0 && spec.profile_settings != NULL && is_quick_to_set_up(&spec))
 		status = rehearse(&spec, options, err);
-	else if (spec.profile.expectation_count > 0)
+	else if (status == 0 && spec.profile.expectation_count > 0)
 		fputs("note: a run of this size is not set up here, so the paths in expect are "
 		      "checked only when it starts\n",
 		      stderr);

@@ -388,13 +388,20 @@ static bool impairs_with_marks(const struct weir_lab *lab)
 	return false;
 }
 
+/* HPCC and TIMELY ignore marks, and credits slow a sender without them. */
+static bool needs_marks(const struct weir_cc_spec *cc)
+{
+	if (cc->algorithm == NULL || cc->feedback.grants_credits)
+		return false;
+	return cc->algorithm->is_for_uet || cc->feedback.sends_cnps || cc->feedback.echoes_marks;
+}
+
 static void find_no_ecn(struct finding *f, uint32_t index)
 {
 	const struct weir_job_spec *job = &f->spec->profile.jobs[index];
 
-	if (job->pattern < WEIR_PATTERN_STREAM && job->transport.cc.algorithm != NULL &&
-	    !job->transport.cc.feedback.grants_credits && !a_switch_marks(f->lab, job->priority) &&
-	    !impairs_with_marks(f->lab))
+	if (job->pattern < WEIR_PATTERN_STREAM && needs_marks(&job->transport.cc) &&
+	    !a_switch_marks(f->lab, job->priority) && !impairs_with_marks(f->lab))
 		FOUND(f,
 		      "job %s has congestion control, but its class marks nothing, so it never "
 		      "slows down; give the class an ecn",

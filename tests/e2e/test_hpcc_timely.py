@@ -19,6 +19,15 @@ def test_hpcc_holds_a_short_queue_at_16_to_1(sim):
     assert result["totals"]["pfc_tx_frames"] == 0
 
 
+@pytest.mark.parametrize("speed, senders", [(10, 16), (25, 4), (100, 64)])
+def test_hpcc_is_fair_where_a_round_trip_holds_few_frames(sim, speed, senders):
+    figures = sim(STAR, SIXTEEN, *ENABLED, f"fabric.hosts={senders + 1}",
+                  f"jobs.incast.from=h1-h{senders}", f"defaults.speed={speed}G",
+                  f"jobs.incast.size={64 // senders}MB").json["jobs"]["incast"]
+    assert figures["fairness"] > 0.95
+    assert figures["goodput_bps"] > 0.85 * speed * 1e9
+
+
 def test_short_flows_have_their_shortest_tail_under_hpcc(sim):
     tails = {algorithm: sim(LAB, PROFILES / "telemetry/mice-and-elephants.cfg",
                             f"transport.congestion={algorithm}",
@@ -40,6 +49,13 @@ def test_hpccs_window_counts_bytes_so_small_messages_fill_the_link(sim):
     figures = sim(LAB, job('size = "1MB"; message = 512;'),
                   "transport.congestion=hpcc").json["jobs"]["a"]
     assert figures["goodput_bps"] > 0.85 * 100e9 * 512 / (512 + 230)
+
+
+@each_algorithm
+def test_the_automatic_base_rtt_allows_for_jitter(sim, algorithm):
+    figures = sim(LAB, job('size = "20MB";'), f"transport.congestion={algorithm}",
+                  "defaults.impair.jitter=5us").json["jobs"]["a"]
+    assert figures["goodput_bps"] > 75e9
 
 
 def test_acks_return_the_records_untouched(sim, tmp_path):
@@ -109,7 +125,15 @@ def test_what_cannot_work_is_refused(weir, lab, overrides, cause):
     assert cause in weir("check", lab, INCAST, *settings, code=2).stderr
 
 
-def test_hpcc_with_a_real_nic_is_refused(weir):
-    settings = sets("transport.congestion=hpcc", 'jobs={a={pattern="incast"; from="h1"; '
+@each_algorithm
+def test_a_real_nic_is_refused(weir, algorithm):
+    settings = sets(f"transport.congestion={algorithm}", 'jobs={a={pattern="incast"; from="h1"; '
                     'to="h0"; size=1}}', "expect=[]")
     assert "real NIC" in weir("check", ROOT / "config/peer.cfg", INCAST, *settings, code=2).stderr
+
+
+@pytest.mark.parametrize("algorithm, needs_marks",
+                         [("hpcc", False), ("timely", False), ("dctcp", True)])
+def test_check_asks_for_marks_only_where_they_count(weir, algorithm, needs_marks):
+    settings = sets(f"transport.congestion={algorithm}", "classes.roce.ecn.enabled=false")
+    assert ("marks nothing" in weir("check", LAB, SIXTEEN, *settings, code=0).stdout) == needs_marks
