@@ -9,6 +9,7 @@
 #include "live/timed_link.h"
 #include "mpi/comm.h"
 #include "peer/abilities.h"
+#include "spec/credit_plan.h"
 
 /* The longest that a port waits for a weir switch's XON, on the wall clock. */
 #define HOLD_PS (5 * WEIR_S)
@@ -151,10 +152,31 @@ static uint64_t digest_port(const struct weir_lab *lab, const struct weir_port_s
 	uint64_t digest = weir_mix64(port->speed_bps) + 2 * port->delay_ps +
 			  (node->kind == WEIR_NODE_SWITCH && node->sw.cut_through);
 
+	digest = weir_mix64(digest) + weir_port_credited(lab, (uint32_t)(port - lab->ports));
 	for (const char *c = node->name; *c != '\0'; c++)
 		digest = weir_mix64(digest + (unsigned char)*c);
 	for (const char *c = port->name; *c != '\0'; c++)
 		digest = weir_mix64(digest + (unsigned char)*c);
+	return digest;
+}
+
+/* What the hosts rely on in any switch, and not only in those to which they are linked. */
+static uint64_t digest_switches(const struct weir_lab *lab)
+{
+	uint64_t digest = 0;
+
+	for (const struct weir_node_spec *node = lab->nodes; node < lab->nodes + lab->node_count;
+	     node++) {
+		if (node->kind != WEIR_NODE_SWITCH)
+			continue;
+
+		const uint64_t domain =
+			node->telemetry.enabled ? node->telemetry.namespace_id + 1 : 0;
+		const uint64_t features = domain << 1 | node->sw.reduction.enabled;
+
+		if (features != 0)
+			digest += weir_mix64(features << 32 | g_str_hash(node->name));
+	}
 	return digest;
 }
 
@@ -166,7 +188,8 @@ static void add_to_parameters(struct weir_session_parameters *parameters,
 	uint32_t frame_bytes = WEIR_MEMIF_STAMP_BYTES + RTE_MAX(weir_port_max_link_bytes(port),
 								weir_port_max_link_bytes(peer));
 
-	parameters->link_count++;
+	if (parameters->link_count++ == 0)
+		parameters->links_digest = digest_switches(lab);
 	parameters->links_digest += weir_mix64(digest_port(lab, port) + digest_port(lab, peer));
 	parameters->max_frame_bytes = RTE_MAX(parameters->max_frame_bytes, frame_bytes);
 }

@@ -26,7 +26,7 @@ struct weir_session_parameters {
 	uint32_t ring_slots;
 	uint32_t max_frame_bytes;
 	uint32_t link_count;
-	uint64_t links_digest; /* of the links' names, speeds and delays, and of cut-through */
+	uint64_t links_digest; /* of the links, and of what the hosts rely on in the switches */
 	bool lockstep;
 	/* Of a generator that is several processes, each of which joins the switch by itself. */
 	uint64_t comm; /* weir_comm_id(), which is the same in all of them; otherwise 0 */

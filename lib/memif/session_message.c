@@ -106,7 +106,8 @@ int weir_session_compare(const struct weir_session_parameters *of_switch,
 	if (of_switch->links_digest != of_generator->links_digest)
 		return WEIR_FAIL(
 			err, EINVAL,
-			"the links' names, speeds, delays or cut_through differ (digest %016" PRIx64
+			"the links' names, speeds, delays or flow_control differ, or the switches' "
+			"cut_through, telemetry or reduction.enabled (digest %016" PRIx64
 			" for the switch and %016" PRIx64
 			" for the generator); give both the same lab and --set options",
 			of_switch->links_digest, of_generator->links_digest);

@@ -52,6 +52,18 @@ def test_a_setting_that_only_the_generator_was_given_is_refused(weir, switch):
     assert gen(weir, *sets(NO_ECN)).json["switch"]["settings"] == {}
 
 
+@pytest.mark.parametrize("of_switch, of_generator, named", [
+    (["classes.roce.flow_control=credit"], [], "flow_control"),
+    ([], ["classes.roce.flow_control=credit"], "flow_control"),
+    (["defaults.ip_version=6"], ["defaults.ip_version=6", "defaults.telemetry.enabled=true"],
+     "telemetry"),
+    ([], ["defaults.reduction.enabled=true"], "reduction.enabled"),
+])
+def test_the_two_must_agree_on_what_the_hosts_rely_on(weir, switch, of_switch, of_generator, named):
+    switch(*sets(*of_switch))
+    assert named in gen(weir, *sets(*of_generator), code=2).stderr
+
+
 def test_a_generator_that_is_refused_while_its_links_connect_does_not_crash(weir, switch):
     switch()
     # Without the wait for its links, about one in twenty died of SIGSEGV.
