@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The causes of pauses and of waits for credit: where they began, why, and which jobs suffered. */
+#include "base/macros.h"
 #include "reader/names.h"
 #include "result/causes.h"
 #include "spec/credit_plan.h"
@@ -48,9 +49,13 @@ static uint64_t pauses_of_host(const struct weir_diagnosis *d, uint32_t port)
 		return 0;
 	for (unsigned int p = 0; p < WEIR_PRIORITIES; p++)
 		pauses += d->ports[port].priorities[p].counters.xoff_rx_frames;
-	/* It takes the blame for all that its port's queue then held back. */
+	/*
+	 * It takes the blame for all that its port's queue then held back. With PFC it would have
+	 * kept renewing its pause, so each repair period of the wait counts as one too.
+	 */
 	if (host_kept_credit(d, port))
-		pauses += 1 + d->ports[port].egress.pauses_caused +
+		pauses += WEIR_DIV_CEIL(d->ports[port].credit_wait_ps, WEIR_CREDIT_REPAIR_PS) +
+			  d->ports[port].egress.pauses_caused +
 			  d->ports[port].egress.pauses_relayed;
 	return pauses;
 }

@@ -16,9 +16,8 @@ static unsigned int find_congested_egress(const struct weir_switch_worker *worke
 	unsigned int congested = meta->egress;
 	uint32_t deepest_cells = 0;
 
-	/* Another worker's queues cannot be looked into, and a FIFO does not tell its ports apart.
-	 */
-	if (sw->port_config[congested].worker != worker->index || sw->spec->is_output_queued)
+	/* Another worker's queues cannot be looked into. */
+	if (sw->port_config[congested].worker != worker->index)
 		return congested;
 	for (unsigned int i = 0; i < sw->port_count; i++) {
 		const struct weir_queue *queue = &sw->ports[i].queues[priority];

@@ -41,11 +41,24 @@ static inline bool weir_queue_is_empty(const struct weir_queue *queue)
 	return queue->last == NULL;
 }
 
+/* A FIFO cannot tell, and says yes if it holds any frame and has ever had one from that port. */
 static inline bool weir_queue_has_frames_from(const struct weir_queue *queue,
 					      const struct weir_voq_store *store,
 					      unsigned int ingress)
 {
 	return !weir_fifo_is_empty(&store->voqs[queue->voq_numbers[ingress]].frames);
+}
+
+/* The number of the VOQ for a port's first frame: a new one, or the FIFO that others have begun. */
+static inline uint32_t weir_queue_assign_voq(const struct weir_queue *queue,
+					     struct weir_voq_store *store, uint16_t ingress)
+{
+	for (uint32_t i = 0; i < store->sharing_ports; i++) {
+		if (queue->voq_numbers[i] != 0)
+			return queue->voq_numbers[i];
+	}
+	store->voqs[++store->last].ingress = ingress;
+	return store->last;
 }
 
 /* The frames all came in at one port, and take `cells` together. */
@@ -54,12 +67,8 @@ static inline void weir_queue_append(struct weir_queue *queue, struct weir_voq_s
 {
 	const uint16_t ingress = weir_frame_meta(frames.head)->ingress;
 
-	if (unlikely(queue->voq_numbers[ingress] == 0)) {
-		queue->voq_numbers[ingress] = ++store->last;
-		store->voqs[store->last].ingress = ingress;
-		for (uint32_t i = 0; i < store->sharing_ports; i++)
-			queue->voq_numbers[i] = store->last;
-	}
+	if (unlikely(queue->voq_numbers[ingress] == 0))
+		queue->voq_numbers[ingress] = weir_queue_assign_voq(queue, store, ingress);
 
 	struct weir_voq *voq = &store->voqs[queue->voq_numbers[ingress]];
 

@@ -56,6 +56,12 @@ def test_one_flow_collides_with_nothing(sim, uplink):
     assert found == ([] if uplink == "100G" else ["congestion"])
 
 
+@pytest.mark.parametrize("name", ["pause-storm", "victim-flow"])
+@pytest.mark.parametrize("setting", ["defaults.queueing=fifo", "classes.roce.flow_control=credit"])
+def test_a_victim_is_found_with_fifos_and_with_credits(sim, name, setting):
+    assert kinds(sim(*files(name), setting, "expect=[]")) == KINDS[name]
+
+
 def test_a_job_that_shares_the_congested_host_is_no_victim(sim):
     assert kinds(sim(*files("victim-flow"), "jobs.victim.to=h5", "expect=[]")) == ["congestion"]
 
