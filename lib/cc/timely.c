@@ -10,9 +10,9 @@
 /* 10 Mb/s for each 10G. */
 #define ADDITIVE_SHARE 0.001
 #define MIN_RATE_SHARE 0.01
-/* The automatic thresholds allow a queue of a round trip but at least so many frames, and 10 times.
- */
+/* The automatic low_rtt allows a queue of one round trip, but of at least so many frames. */
 #define LEAST_QUEUE_FRAMES 16
+/* The automatic high_rtt allows so many times that queue. */
 #define HIGH_QUEUES 10
 #define MAX_RTT_PS (10 * WEIR_S)
 
@@ -36,7 +36,7 @@ static const struct weir_key timely_keys[] = {
 #undef AUTO
 #undef KEY
 
-/* The table can hold each threshold to its own limits, but not one to the other. */
+/* Reads the keys, and checks what their table cannot: that low_rtt is not above high_rtt. */
 static int check_thresholds(struct weir_cc_settings group, void *config, struct weir_error *err)
 {
 	const struct weir_timely_spec *spec = config;

@@ -31,8 +31,7 @@ static void end_wait(struct weir_port *port, unsigned int priority, uint64_t now
 	weir_port_kick(port);
 }
 
-/* Pauses just the classes that lack credit. A port without a link does not wait: see
- * weir_credit_charge(). */
+/* Pauses the classes that lack credit. Without a link, weir_credit_charge() drops instead. */
 static void update_waits(struct weir_credit *credit, uint64_t now_ps)
 {
 	struct weir_port *port = credit->shim.port;

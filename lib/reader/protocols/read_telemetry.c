@@ -77,8 +77,7 @@ int weir_finish_telemetry(const struct weir_lab_reader *reader)
 		hosts[i] = lab->nodes[i].kind == WEIR_NODE_HOST && lab->nodes[i].telemetry.enabled;
 	}
 
-	/* Where the lab does not say what lies between its hosts, they leave all the room they can.
-	 */
+	/* If the lab shows no path between its hosts, they leave all the room they can. */
 	const uint32_t hops = most_hops(lab, hosts) ?: WEIR_IOAM_MAX_HOPS;
 
 	for (uint32_t i = 0; i < lab->node_count; i++) {

@@ -54,8 +54,7 @@ struct weir_tree *weir_tree_find(struct weir_tree_table *table, uint32_t id)
 {
 	if (table->last->is_used && table->last->id == id)
 		return table->last;
-	FOR_EACH_TREE(tree, table)
-	{
+	FOR_EACH_TREE(tree, table) {
 		if (tree->is_used && tree->id == id)
 			return table->last = tree;
 	}
@@ -80,9 +79,8 @@ static void divide_slots(struct weir_tree_table *table)
 	uint32_t jobs = 0;
 
 	FOR_EACH_TREE(tree, table)
-	jobs += tree->is_used && count_siblings(table, tree, tree) == 0;
-	FOR_EACH_TREE(tree, table)
-	{
+		jobs += tree->is_used && count_siblings(table, tree, tree) == 0;
+	FOR_EACH_TREE(tree, table) {
 		if (tree->is_used)
 			tree->share = weir_reduction_share(table->spec, jobs,
 							   count_siblings(table, tree, end));
@@ -107,8 +105,7 @@ static void sweep(struct weir_tree_table *table, const struct weir_tree *spared,
 	if (now_ps < table->sweep_ps)
 		return;
 	table->sweep_ps = WEIR_NEVER;
-	FOR_EACH_TREE(tree, table)
-	{
+	FOR_EACH_TREE(tree, table) {
 		if (tree->is_used && tree != spared && tree->expires_ps <= now_ps)
 			forget(table, tree);
 		else if (tree->is_used)
@@ -128,8 +125,7 @@ struct weir_tree *weir_tree_add(struct weir_tree_table *table,
 				const struct weir_reduction_message *message, uint64_t now_ps)
 {
 	sweep(table, NULL, now_ps);
-	FOR_EACH_TREE(tree, table)
-	{
+	FOR_EACH_TREE(tree, table) {
 		if (tree->is_used)
 			continue;
 		tree->is_used = true;
@@ -198,8 +194,7 @@ bool weir_reducer_audit(const struct weir_reducer *reducer)
 	const struct weir_tree_table *table = &reducer->table;
 	uint64_t slots = table->free_slots;
 
-	FOR_EACH_TREE(tree, table)
-	{
+	FOR_EACH_TREE(tree, table) {
 		if (tree->is_used && !keeps_to_its_slots(table, tree))
 			return false;
 		slots += tree->is_used ? tree->limit - tree->oldest - 1 : 0;

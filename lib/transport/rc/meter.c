@@ -12,8 +12,7 @@ uint32_t weir_qp_overhead_bytes(const struct weir_qp *qp)
 	       WEIR_UDP_BYTES + WEIR_BTH_BYTES + WEIR_ICRC_BYTES + WEIR_FRAME_OVERHEAD_BYTES;
 }
 
-/* The wire bytes of the frames from `seq` to before `end_seq`, in messages from number `count` on.
- */
+/* The wire bytes of frames [seq, end_seq). `count` numbers the first message that has any. */
 static uint32_t bytes_between(const struct weir_qp *qp, uint32_t count, uint64_t seq,
 			      uint64_t end_seq)
 {
@@ -57,7 +56,7 @@ void weir_meter_send_request(struct weir_qp *qp, struct rte_mbuf *frame, uint64_
 	const bool is_new = !weir_qp_is_resending(qp) && seq == requester->new_seq;
 	const bool is_timed = is_new && meter->timed_seq == 0 && qp->spec->cc.feedback.needs_rtt;
 
-	/* That is also so when it has gone back N. */
+	/* After going back N, the frames that were in flight no longer count. */
 	if (weir_flight_frames(requester) == 0)
 		meter->flight_bytes = 0;
 	/* The timed frame asks for an ACK. */
