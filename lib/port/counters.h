@@ -147,11 +147,17 @@ static inline bool weir_drop_is_by_queue(enum weir_drop reason)
 	       reason == WEIR_DROP_wred || reason == WEIR_DROP_watchdog_egress;
 }
 
+/* The frames whose transport's own CRC was wrong: RoCE's ICRC, or UET's trailer. */
+static inline uint64_t weir_icrc_errors(const uint64_t drops[WEIR_DROPS])
+{
+	return drops[WEIR_DROP_icrc] + drops[WEIR_DROP_uet_crc];
+}
+
 /* An interface's standard counters, as in sFlow and gNMI, from its drops by reason. */
 static inline uint64_t weir_in_errors(const uint64_t drops[WEIR_DROPS])
 {
 	return drops[WEIR_DROP_malformed] + drops[WEIR_DROP_oversize] + drops[WEIR_DROP_fcs] +
-	       drops[WEIR_DROP_icrc];
+	       weir_icrc_errors(drops);
 }
 
 /* The drops that are neither errors nor the port's `tx_drops`, which are its out-discards. */

@@ -67,7 +67,7 @@ static void put_totals(struct weir_collector *c, json_t *result)
 	weir_put_count_if(totals, "data_rx_frames", hosts, c->traffic.data_rx_frames);
 	weir_put_count_if(totals, "retransmitted_frames", hosts, c->traffic.retransmitted_frames);
 	weir_put_count(totals, "icrc_checked_frames", c->ports.icrc_checked_frames);
-	weir_put_count_if(totals, "icrc_errors", c->verifies_icrc, c->drops[WEIR_DROP_icrc]);
+	weir_put_count_if(totals, "icrc_errors", c->verifies_icrc, weir_icrc_errors(c->drops));
 	weir_put_count(totals, "pfc_tx_frames", c->ports.pfc_tx_frames);
 	weir_put_count(totals, "pfc_rx_frames", c->ports.pfc_rx_frames);
 	weir_put_count(totals, "ecn_marked_frames",
