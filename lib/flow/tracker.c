@@ -301,8 +301,8 @@ const struct weir_flow *weir_tracker_watch(struct weir_tracker *tracker,
 	return flow;
 }
 
-void weir_tracker_watch_uet(struct weir_tracker *tracker,
-			    const struct weir_observed_frame *observed)
+const struct weir_flow *weir_tracker_watch_uet(struct weir_tracker *tracker,
+					       const struct weir_observed_frame *observed)
 {
 	const uint8_t *pds = observed->frame + observed->pds_at;
 	struct weir_flow_key key;
@@ -316,7 +316,12 @@ void weir_tracker_watch_uet(struct weir_tracker *tracker,
 		key.dst = target;
 		key.qpn = WEIR_GET(pds, pds, destination_pdc);
 	}
-	weir_pdc_count(find_or_add(tracker, &key), observed);
+
+	struct weir_flow *flow = find_or_add(tracker, &key);
+
+	if (flow != NULL)
+		weir_pdc_count(flow, observed);
+	return flow;
 }
 
 struct weir_pdc_counters weir_tracker_pdc_totals(const struct weir_tracker *tracker)

@@ -56,9 +56,9 @@ void weir_tracker_age_all(struct weir_tracker *tracker);
 const struct weir_flow *weir_tracker_watch(struct weir_tracker *tracker,
 					   const struct weir_observed_frame *observed);
 
-/* The same for a frame that weir_observed_validate_uet() has accepted. The tracker must age. */
-void weir_tracker_watch_uet(struct weir_tracker *tracker,
-			    const struct weir_observed_frame *observed);
+/* The same for a frame that weir_observed_validate_uet() has accepted. */
+const struct weir_flow *weir_tracker_watch_uet(struct weir_tracker *tracker,
+					       const struct weir_observed_frame *observed);
 
 /* Pairs two flows that RDMA CM has named, if both are there. That overrules all other evidence. */
 void weir_tracker_pair_by_cm(struct weir_tracker *tracker, const struct weir_flow_key *a,

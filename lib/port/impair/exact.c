@@ -6,6 +6,7 @@
 #include "flow/tracker.h"
 #include "port/impair/mangle.h"
 #include "wire/inner.h"
+#include "wire/uet.h"
 
 /* A QP takes two flows, and other kinds of QP take some too. */
 #define FLOWS (4 * WEIR_MAX_EXACT_QPS)
@@ -71,14 +72,14 @@ static int64_t count_answer(struct answers *answers, uint32_t psn)
 	return answers->count;
 }
 
-/* Fills in which QP the frame belongs to, and which of that QP's frames it is. */
-static void number(struct exact *exact, const struct weir_flow *flow,
+/*
+ * Fills in which QP the frame belongs to, and which of that QP's frames it is. `requests` is the
+ * flow of the QP's requests, or NULL.
+ */
+static void number(struct exact *exact, const struct weir_flow *requests, bool request,
 		   struct weir_exact_frame *frame)
 {
-	const bool request =
-		(weir_opcodes[weir_bth_opcode(frame->bth)].flags & WEIR_OPF_REQUEST) != 0;
-	const struct weir_flow *requests = request ? flow : flow->peer;
-	const uint32_t psn = weir_bth_psn(frame->bth);
+	const uint32_t psn = frame->psn;
 
 	if (requests == NULL || !requests->requests.started)
 		return;
@@ -113,30 +114,69 @@ static void number(struct exact *exact, const struct weir_flow *flow,
 	qp->highest_psn = psn;
 }
 
+/* This and the next fill in the rest of `frame`. They return false if no rule can name it. */
+static bool read_roce(struct exact *exact, const struct weir_observed_frame *observed,
+		      struct weir_exact_frame *frame)
+{
+	const uint8_t *bth = weir_observed_bth(observed);
+
+	if (!read_kind(bth, &frame->kind))
+		return false;
+
+	const struct weir_flow *flow = weir_tracker_watch(&exact->tracker, observed);
+	const bool request = (weir_opcodes[weir_bth_opcode(bth)].flags & WEIR_OPF_REQUEST) != 0;
+
+	frame->bth = bth;
+	frame->qpn = weir_bth_qpn(bth);
+	frame->psn = weir_bth_psn(bth);
+	if (flow != NULL)
+		number(exact, request ? flow : flow->peer, request, frame);
+	return true;
+}
+
+static bool read_uet(struct exact *exact, const struct weir_observed_frame *observed,
+		     struct weir_exact_frame *frame)
+{
+	const uint8_t *pds = observed->frame + observed->pds_at;
+	const unsigned int type = weir_pds_type(pds);
+
+	if (type == WEIR_PDS_CONTROL)
+		return false;
+
+	const struct weir_flow *flow = weir_tracker_watch_uet(&exact->tracker, observed);
+
+	if (flow == NULL)
+		return false;
+	frame->kind = weir_pds_is_request(type) ? WEIR_EXACT_DATA
+		      : type == WEIR_PDS_NACK	? WEIR_EXACT_NAK
+						: WEIR_EXACT_ACK;
+	frame->qpn = flow->key.qpn;
+	frame->psn = WEIR_GET(pds, pds, psn);
+	if (frame->kind == WEIR_EXACT_ACK && (weir_pds_flags(pds) & WEIR_PDS_ANSWERS_PROBE) == 0)
+		frame->psn += (uint32_t)(int16_t)WEIR_GET(pds, pds, acked_offset);
+	number(exact, flow, frame->kind == WEIR_EXACT_DATA, frame);
+	return true;
+}
+
 static struct weir_exact_choice choose(struct exact *exact, struct rte_mbuf *mbuf, bool received,
 				       uint64_t now_ps)
 {
-	const uint8_t *data = weir_frame_data(mbuf);
 	struct weir_headers headers;
 	struct weir_exact_frame frame = {.mbuf = mbuf, .headers = &headers, .received = received};
-	uint32_t vni;
+	struct weir_observed_frame observed = {.frame = weir_frame_data(mbuf),
+					       .headers = &headers,
+					       .held_bytes = mbuf->data_len,
+					       .time_ns = now_ps / WEIR_NS};
+	const enum weir_frame_kind kind = weir_parse_innermost(
+		observed.frame, mbuf->data_len, weir_frame_bytes(mbuf), &headers, &observed.vni);
+	const bool is_read = kind == WEIR_FRAME_ROCE
+				     ? read_roce(exact, &observed, &frame)
+				     : exact->chooser->takes_uet &&
+					       weir_observed_validate_uet(&observed, kind, false) &&
+					       read_uet(exact, &observed, &frame);
 
-	if (weir_parse_innermost(data, mbuf->data_len, weir_frame_bytes(mbuf), &headers, &vni) !=
-		    WEIR_FRAME_ROCE ||
-	    !read_kind(data + headers.bth_at, &frame.kind))
-		return (struct weir_exact_choice){0};
-
-	const struct weir_flow *flow = weir_tracker_watch(
-		&exact->tracker, &(struct weir_observed_frame){.frame = data,
-							       .headers = &headers,
-							       .held_bytes = mbuf->data_len,
-							       .vni = vni,
-							       .time_ns = now_ps / WEIR_NS});
-
-	frame.bth = data + headers.bth_at;
-	if (flow != NULL)
-		number(exact, flow, &frame);
-	return exact->chooser->choose(exact->chooser, &frame, now_ps);
+	return is_read ? exact->chooser->choose(exact->chooser, &frame, now_ps)
+		       : (struct weir_exact_choice){0};
 }
 
 static uint64_t due_ps(struct rte_mbuf *frame)

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * A shim that drops, marks, corrupts or delays chosen RoCE frames. It numbers the QPs that cross
- * its port and their frames, and asks a chooser what to do to each frame.
+ * A shim that drops, marks, corrupts or delays chosen RoCE and UET frames. It numbers the QPs that
+ * cross its port and their frames, and asks a chooser what to do to each frame.
  */
 #pragma once
 
@@ -10,11 +10,14 @@
 #include "port/shim.h"
 #include "spec/exact.h"
 
-/* A frame of an RC or UC connection. Here a QP is one requester, and the responses to it. */
+/* A frame of an RC or UC connection, or of a PDC. Here a QP is one requester, and the responses to
+ * it. */
 struct weir_exact_frame {
 	struct rte_mbuf *mbuf;
 	const struct weir_headers *headers;
-	const uint8_t *bth;
+	const uint8_t *bth; /* NULL with UET */
+	uint32_t qpn; /* the destination's; with UET, the initiator's PDC ID */
+	uint32_t psn; /* of a UET ACK: that of the request which it answers */
 	enum weir_exact_kind kind;
 	bool received; /* it comes from the link */
 	/* The rest is zeros for a response that matches no known QP. */
@@ -44,6 +47,7 @@ struct weir_exact_chooser {
 	struct weir_exact_choice (*choose)(struct weir_exact_chooser *chooser,
 					   const struct weir_exact_frame *frame, uint64_t now_ps);
 	void (*destroy)(struct weir_exact_chooser *chooser); /* or NULL */
+	bool takes_uet;
 };
 
 /* Makes a shim for the port, without a chooser, and does not insert it. NULL without memory. */

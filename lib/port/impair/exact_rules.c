@@ -102,8 +102,7 @@ static struct weir_exact_choice choose(struct weir_exact_chooser *chooser,
 						   .kind = WEIR_LOG_exact,
 						   .detail = spec->name,
 						   .values = {(uint64_t)number, transmission,
-							      weir_bth_qpn(frame->bth),
-							      weir_bth_psn(frame->bth)},
+							      frame->qpn, frame->psn},
 					   });
 	}
 	return choice;
@@ -131,7 +130,7 @@ int weir_exact_change_prepare(struct weir_exact_change *change, struct weir_port
 
 	struct rules *rules = g_malloc0(sizeof(*rules) + count * sizeof(struct rule));
 
-	rules->chooser = (struct weir_exact_chooser){choose, destroy};
+	rules->chooser = (struct weir_exact_chooser){choose, destroy, .takes_uet = true};
 	rules->port = port;
 	change->rules = &rules->chooser;
 	for (uint32_t i = 0; i < lab->exact_count; i++) {
