@@ -110,6 +110,8 @@ struct weir_qp_identity {
 
 struct weir_transport_ops {
 	uint32_t last_qpn; /* the highest that its headers can carry */
+	/* The memory that a connection takes for each of weir_connection_reorder_slots(). */
+	uint32_t (*slot_bytes)(const struct weir_transport_spec *spec);
 
 	/* On the main thread: makes one side's QP, and fills in its identity. NULL without memory.
 	 */

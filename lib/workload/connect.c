@@ -114,6 +114,21 @@ static bool choose_path(struct weir_job_flow *flow, struct weir_rank ranks[2])
 	return path.on_wire;
 }
 
+uint64_t weir_flow_reorder_bytes(struct weir_job_flow *flow)
+{
+	const struct weir_job *job = flow->job;
+	struct weir_rank ranks[2] = {job->graph.edges[flow->edge].from,
+				     job->graph.edges[flow->edge].to};
+	struct weir_connection connection = {.transport = &job->spec->transport};
+	uint64_t bytes = 0;
+
+	if (!choose_path(flow, ranks) || flow->tree_end != NULL)
+		return 0;
+	connection.most_frames = survey(flow, &bytes).frames;
+	return (uint64_t)weir_connection_reorder_slots(&connection) *
+	       job->transport->slot_bytes(connection.transport);
+}
+
 /* Both sides are weir's, so each can learn the other's identity without a connection manager. */
 static int connect_own_hosts(struct weir_job_flow *flow, const struct weir_connection *connection)
 {

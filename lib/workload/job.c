@@ -5,9 +5,12 @@
 #include "base/alloc.h"
 #include "host/bond.h"
 #include "host/state.h"
+#include "os/memory.h"
 #include "spec/rank_path.h"
 #include "spec/telemetry.h"
 #include "workload/state.h"
+
+#define TRIFLING_BYTES (64 << 20)
 
 void weir_job_release(struct weir_job *job, uint64_t start_ps)
 {
@@ -126,12 +129,10 @@ static int allocate(struct weir_job *job)
 	return job->spec->transport.has_telemetry ? allocate_hops(job) : 0;
 }
 
-static int connect_flows(struct weir_job *job, struct weir_rng *rng)
+static void name_flows(struct weir_job *job)
 {
-	for (uint32_t i = 0; i < job->flow_count; i++) {
-		struct weir_job_flow *flow = &job->flows[i];
-
-		*flow = (struct weir_job_flow){
+	for (uint32_t i = 0; i < job->flow_count; i++)
+		job->flows[i] = (struct weir_job_flow){
 			.job = job,
 			.edge = i / job->qps / job->channels,
 			.channel = i / job->qps % job->channels,
@@ -139,11 +140,61 @@ static int connect_flows(struct weir_job *job, struct weir_rng *rng)
 			.step_start_ps = WEIR_NEVER,
 			.began_ps = WEIR_NEVER,
 		};
+}
+
+/* These tables can be 40 times the rest of a connection, and their size depends on its messages. */
+static int check_reorder_memory(struct weir_job *job, struct weir_error *err)
+{
+	const struct weir_transport_spec *transport = &job->spec->transport;
+	const uint64_t most_slots =
+		weir_connection_reorder_slots(&(struct weir_connection){.transport = transport});
+	uint64_t bytes = 0;
+
+	if (!weir_graph_has_steps(&job->graph) ||
+	    job->flow_count * most_slots * job->transport->slot_bytes(transport) < TRIFLING_BYTES)
+		return 0;
+	for (uint32_t i = 0; i < job->flow_count; i++)
+		bytes += weir_flow_reorder_bytes(&job->flows[i]);
+	if (bytes < TRIFLING_BYTES || weir_memory_check(bytes, err) == 0)
+		return 0;
+	weir_error_prefix(err, "job %s has %u connections with a reorder_window of %u",
+			  job->spec->name, job->flow_count, transport->reorder_frames);
+	return -ENOMEM;
+}
+
+/* Only UET can run out of numbers, since a PDC ID has 16 bits. */
+static int check_qpn(const struct weir_job *job, const struct weir_flow_end *end,
+		     struct weir_error *err)
+{
+	if (!weir_graph_has_steps(&job->graph) || end->qpn <= job->transport->last_qpn)
+		return 0;
+	return WEIR_FAIL(err, EINVAL,
+			 "with job %s, %s would have more than %u PDCs and other QPs, which is all "
+			 "that UET can number",
+			 job->spec->name,
+			 job->workload->lab->nodes[weir_host_port(end->host)->spec->node].name,
+			 job->transport->last_qpn + 1 - WEIR_FIRST_QPN);
+}
+
+static int lack_memory(const struct weir_job *job, struct weir_error *err)
+{
+	return WEIR_FAIL(err, ENOMEM, "out of memory for the queue pairs of job %s",
+			 job->spec->name);
+}
+
+static int connect_flows(struct weir_job *job, struct weir_rng *rng, struct weir_error *err)
+{
+	for (uint32_t i = 0; i < job->flow_count; i++) {
+		struct weir_job_flow *flow = &job->flows[i];
+
 		if (weir_flow_connect(flow, rng) != 0)
-			return -ENOMEM;
+			return lack_memory(job, err);
 		for (unsigned int side = 0; side < 2; side++) {
-			if (flow->ends[side] != NULL)
-				weir_bond_choose_member(flow->ends[side], side == 0);
+			if (flow->ends[side] == NULL)
+				continue;
+			if (check_qpn(job, flow->ends[side], err) != 0)
+				return -EINVAL;
+			weir_bond_choose_member(flow->ends[side], side == 0);
 		}
 	}
 	return 0;
@@ -189,24 +240,6 @@ static int list_tasks(struct weir_job *job, struct weir_error *err)
 	return rc;
 }
 
-static int check_qpns(const struct weir_job *job, struct weir_error *err)
-{
-	for (uint32_t i = 0; weir_graph_has_steps(&job->graph) && i < 2 * job->flow_count; i++) {
-		const struct weir_flow_end *end = job->flows[i / 2].ends[i % 2];
-
-		if (end != NULL && end->qpn > job->transport->last_qpn)
-			return WEIR_FAIL(
-				err, EINVAL,
-				"job %s needs more connections on %s than its transport can "
-				"number, which is %u",
-				job->spec->name,
-				job->workload->lab->nodes[weir_host_port(end->host)->spec->node]
-					.name,
-				job->transport->last_qpn + 1 - WEIR_FIRST_QPN);
-	}
-	return 0;
-}
-
 static int build_graph(struct weir_job *job, uint64_t seed)
 {
 	return job->spec->program != NULL
@@ -233,11 +266,16 @@ int weir_job_init(struct weir_job *job, struct weir_workload *workload,
 		return WEIR_FAIL(err, EINVAL, "job %s has triggers, which work only with one %s",
 				 spec->name, workload->options.distributed ? "process" : "worker");
 	weir_job_plan_shards(job);
-	if (allocate(job) != 0 || connect_flows(job, &rng) != 0)
-		return WEIR_FAIL(err, ENOMEM, "out of memory for the queue pairs of job %s",
-				 spec->name);
+	if (allocate(job) != 0)
+		return lack_memory(job, err);
+	name_flows(job);
+
+	const int rc = check_reorder_memory(job, err) ?: connect_flows(job, &rng, err);
+
+	if (rc != 0)
+		return rc;
 	list_by_worker(job);
-	return check_qpns(job, err) ?: list_tasks(job, err);
+	return list_tasks(job, err);
 }
 
 void weir_job_for_each_end(const struct weir_job *job, unsigned int worker,

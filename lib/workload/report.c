@@ -227,7 +227,8 @@ static void explain(const struct weir_job *job, struct weir_error *failure)
 
 	const struct weir_edge *edge = &job->graph.edges[job->failed_flow->edge];
 
-	weir_error_set(failure, "a queue pair from %s to %s failed: %s",
+	weir_error_set(failure, "a %s from %s to %s failed: %s",
+		       job->spec->transport.protocol == WEIR_PROTOCOL_UET ? "PDC" : "queue pair",
 		       nodes[edge->from.node].name, nodes[edge->to.node].name, job->failure);
 }
 

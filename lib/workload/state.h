@@ -297,6 +297,8 @@ void weir_workload_count_ready(struct weir_workload *workload, uint32_t hosts, u
 void weir_workload_publish_news(struct weir_workload *workload, unsigned int worker);
 
 /* connect.c */
+/* The memory that a flow's connection will take to keep track of frames that are out of order. */
+uint64_t weir_flow_reorder_bytes(struct weir_job_flow *flow);
 /* Chooses a flow's path, and creates its flow ends. Returns 0 or -ENOMEM. */
 int weir_flow_connect(struct weir_job_flow *flow, struct weir_rng *rng);
 

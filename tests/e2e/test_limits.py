@@ -42,6 +42,8 @@ PAST = {
                             "jobs.incast.from=h1-h39"),
     "QPs of a job": check("jobs.incast.qps=1000000"),
     "QPs of a host": check("jobs.incast.qps=200000"),
+    "PDCs of a host, with the QPs and streams that it had before them": check(
+        "transport.protocol=uet", "jobs.incast.qps=8161"),
     "Flows of a `background` job": check("jobs.web.duration=1h", profile=BACKGROUND),
     "Groups and pairs of ranks in a `training`, `inference` or `trace` job": check(
         "defaults.endpoints=400", 'jobs.serve.prefill.ranks=h0', 'jobs.serve.decode.ranks=h1',
@@ -105,15 +107,29 @@ def test_a_run_that_the_memory_cannot_hold_is_refused(weir, tmp_path):
     assert re.search(rf"{1 << 29} QPs: the run needs 97\d{{4}} MiB of memory", outcome.stderr)
 
 
-def test_a_simulation_whose_queues_outgrow_the_memory_stops(weir, tmp_path):
-    """In a namespace of its own, it is told that 100 MB are left."""
+@pytest.fixture
+def little_memory(tmp_path):
+    """A prefix with which weir, in a namespace of its own, is told that 100 MB are left."""
     (tmp_path / "meminfo").write_text("MemAvailable: 100000 kB\n")
     prefix = ["unshare", "--map-root-user", "--mount", "sh", "-c",
               'mount --bind meminfo /proc/meminfo && exec "$@"', "sh"]
     if subprocess.run([*prefix, "true"], cwd=tmp_path, capture_output=True).returncode != 0:
         pytest.skip("needs the right to make mount namespaces")
+    return prefix
+
+
+@pytest.mark.parametrize("transport, mib", [("protocol=uet", 288), ("out_of_order=true", 128)])
+def test_the_memory_for_frames_that_are_out_of_order_counts(weir, little_memory, transport, mib):
+    args = check(f"transport.{transport}", "transport.reorder_window=16384", "jobs.incast.qps=128")
+    outcome = weir(*args, *sets("jobs.incast.size=100GB"), prefix=little_memory, code=2)
+    assert f"1024 connections with a reorder_window of 16384: the run needs {mib} MiB" in (
+        outcome.stderr)
+    weir(*args, *sets("jobs.incast.size=1MB"), prefix=little_memory, code=0)
+
+
+def test_a_simulation_whose_queues_outgrow_the_memory_stops(weir, tmp_path, little_memory):
     flood = '{ pattern = "stream"; from = "h1-h8"; to = "h0"; frame = 128; duration = "1s"; }'
     (tmp_path / "profile").write_text(f"format = 1; jobs = {{ flood = {flood}; }};")
     outcome = weir("sim", STAR, "./profile", *sets("defaults.buffer.size=4GB"), "--json", "out",
-                   prefix=prefix, code=2)
+                   prefix=little_memory, code=2)
     assert "out of memory for the frames" in outcome.stderr and not (tmp_path / "out").exists()

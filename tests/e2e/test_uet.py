@@ -198,7 +198,35 @@ def test_a_target_that_is_gone_fails_the_job_after_its_retries(sim, control):
     result = sim(LAB, profile(ONE, CONTROLS[control] | {"timeout": "1ms", "retries": 2}, cut=cut),
                  code=1).json
     assert result["jobs"]["j"]["timeouts"] == 3
-    assert "used up its retries" in result["jobs"]["j"]["error"]
+    assert result["jobs"]["j"]["error"] == (
+        "a PDC from h0 to h15 failed: it timed out and used up its retries")
+
+
+def exact(name, port, keys):
+    return f'exact.{name}={{port="{port}"; {keys}}}'
+
+
+@pytest.mark.parametrize("first_psn", [0, 2**24 - 3])
+def test_an_exact_rule_drops_the_request_that_it_names(capture, first_psn):
+    job, packets = capture("h15", ONE, {"first_psn": first_psn},
+                           exact("fifth", "h0", 'frame=5; transmission="1-2"; action="drop"'))
+    assert job["totals"]["drops"] == 2 and job["retransmitted_frames"] == 2
+    assert [packet.psn for packet in packets
+            if packet.type == RUD and packet.flags & RETRANSMITTED] == [first_psn + 4]
+
+
+def test_exact_rules_name_acks_and_nacks(sim):
+    result = sim(LAB, profile(INCAST),
+                 exact("acks", "h0", 'kind="ack"; frame="2-4"; action="drop"'),
+                 exact("nack", "h0", 'kind="nak"; frame=1; action="drop"')).json
+    job = result["jobs"]["j"]
+    assert result["exact"]["fired_frames"] == {"acks": 3, "nack": 1} and job["finished"]
+    assert result["totals"]["drops"] == 4 and job["timeouts"] == 0
+
+
+def test_a_wrong_crc_counts_among_the_icrc_errors(play):
+    job = play(ONE, {}, exact("three", "h15", 'frame="7-9"; action="corrupt"'))
+    assert job["totals"]["drops"] == job["totals"]["icrc_errors"] == 3
 
 
 @pytest.mark.parametrize("job", [

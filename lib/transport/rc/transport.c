@@ -258,8 +258,15 @@ static void send_from(struct weir_flow_end *end, uint32_t first_psn, uint16_t so
 	set_source_port(qp, source_port);
 }
 
+/* Both sides have the selective state. */
+static uint32_t slot_bytes(const struct weir_transport_spec *spec)
+{
+	return spec->out_of_order ? 2 * sizeof(struct weir_arrival_note) : 0;
+}
+
 const struct weir_transport_ops weir_rc_transport = {
 	.last_qpn = WEIR_QPN_MASK,
+	.slot_bytes = slot_bytes,
 	.open = open_qp,
 	.add_standbys = weir_qp_add_standbys,
 	.connect = connect_qp,

@@ -311,8 +311,15 @@ static void connect_end(struct weir_flow_end *end, const struct weir_qp_identity
 		target_of(end)->pdc.remote_id = (uint16_t)other->qpn;
 }
 
+static uint32_t slot_bytes(const struct weir_transport_spec *spec)
+{
+	(void)spec;
+	return sizeof(struct weir_sent_request) + sizeof(uint16_t);
+}
+
 const struct weir_transport_ops weir_uet_transport = {
 	.last_qpn = UINT16_MAX,
+	.slot_bytes = slot_bytes,
 	.open = open_end,
 	.connect = connect_end,
 	.has_room = has_room,
