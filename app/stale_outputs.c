@@ -41,7 +41,8 @@ static bool holds_verdict(const char *path)
 {
 	/* Near the start of a result as JSON, as JUnit, as a page and as CSV. */
 	static const char *const marks[] = {"\n  \"verdict\": \"", "<testsuite name=\"weir\"",
-					    "<title>weir ", ",verdict,"};
+					    "<meta name=\"generator\" content=\"weir\"/>",
+					    ",verdict,"};
 	char head[HEAD_BYTES] = "";
 	FILE *file = fopen(path, "re");
 	bool found = false;
