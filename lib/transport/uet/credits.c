@@ -4,7 +4,6 @@
  * grants to its initiators in turn, a little under its link's rate. Both figures are running
  * totals, so a lost packet does no harm.
  */
-#include "spec/rank_path.h"
 #include "transport/uet/pdc.h"
 
 #define GRANT_UNITS (16384 / WEIR_UET_UNIT_BYTES)
@@ -102,6 +101,16 @@ static uint64_t most_units(const struct weir_target *target)
 	return WEIR_DIV_CEIL((uint64_t)target->pdc.most_credit_bytes, WEIR_UET_UNIT_BYTES);
 }
 
+/* What the host can receive now: a member of its LAG that is down brings nothing. */
+static uint64_t receiving_bps(const struct weir_host *primary)
+{
+	uint64_t bps = 0;
+
+	WEIR_FOR_EACH_MEMBER(member, primary)
+		bps += weir_port_has_link(&member->port) ? member->port.spec->speed_bps : 0;
+	return bps ?: primary->port.spec->speed_bps;
+}
+
 /* Gives a target its turn. Returns how long the host's link takes to receive what was granted. */
 static uint64_t grant(struct weir_credit_pacer *pacer, struct weir_target *target, uint64_t now_ps)
 {
@@ -118,10 +127,10 @@ static uint64_t grant(struct weir_credit_pacer *pacer, struct weir_target *targe
 	else
 		move_to(target, target->granted < target->wanted + most_units(target) ? &pacer->idle
 										      : NULL);
-	return weir_bytes_to_ps(RTE_MAX(units, (uint64_t)LEAST_GRANT_UNITS) * WEIR_UET_UNIT_BYTES,
-				(uint64_t)(PACER_LOAD * pacer->share.share *
-					   (double)weir_host_speed_bps(host->lab, host->index)) +
-					1);
+	return weir_bytes_to_ps(
+		RTE_MAX(units, (uint64_t)LEAST_GRANT_UNITS) * WEIR_UET_UNIT_BYTES,
+		(uint64_t)(PACER_LOAD * pacer->share.share * (double)receiving_bps(host->primary)) +
+			1);
 }
 
 static struct weir_target *next_in_turn(const struct weir_credit_pacer *pacer)
