@@ -187,6 +187,23 @@ static uint32_t longest_roce_bytes(uint32_t mtu_bytes)
 	return MIN(mtu_bytes, pmtu_bytes + header_bytes);
 }
 
+/* The same for the profile's jobs of Ultra Ethernet, whose headers are longer. 0 without one. */
+static uint32_t longest_uet_bytes(const struct weir_profile *profile, uint32_t mtu_bytes)
+{
+	uint32_t bytes = 0;
+
+	for (uint32_t i = 0; i < profile->job_count; i++) {
+		const struct weir_transport_spec *transport = &profile->jobs[i].transport;
+
+		if (profile->jobs[i].pattern < WEIR_PATTERN_STREAM &&
+		    transport->protocol == WEIR_PROTOCOL_UET)
+			bytes = MAX(bytes, WEIR_IPV6_BYTES + WEIR_UDP_BYTES +
+						   weir_transport_header_bytes(transport) +
+						   transport->pmtu_bytes);
+	}
+	return MIN(mtu_bytes, bytes);
+}
+
 /* This looks at all ports at once, since one tenant's MTU concerns the whole underlay. */
 static void find_small_underlay_mtu(struct finding *f, G_GNUC_UNUSED uint32_t index)
 {
@@ -197,17 +214,21 @@ static void find_small_underlay_mtu(struct finding *f, G_GNUC_UNUSED uint32_t in
 		if (weir_port_is_access(lab, port))
 			inner_bytes = MAX(inner_bytes, lab->ports[port].mtu_bytes);
 	}
+
+	const uint32_t roce_bytes = longest_roce_bytes(inner_bytes);
+	const uint32_t uet_bytes = longest_uet_bytes(&f->spec->profile, inner_bytes);
+
 	for (uint32_t port = 0; port < lab->port_count; port++) {
 		const uint32_t mtu_bytes = lab->ports[port].mtu_bytes;
 
 		if (weir_port_is_underlay(lab, port) &&
-		    mtu_bytes < longest_roce_bytes(inner_bytes) + WEIR_VXLAN_OVERHEAD_BYTES)
+		    mtu_bytes < MAX(roce_bytes, uet_bytes) + WEIR_VXLAN_OVERHEAD_BYTES)
 			FOUND(f,
 			      "%s has an MTU of %u, but a tenant has one of %u and VXLAN adds %d "
-			      "bytes, so its longest RoCE packets are lost; raise the underlay's "
-			      "mtu "
-			      "to %u",
+			      "bytes, so its longest %s packets are lost; raise the underlay's "
+			      "mtu to %u",
 			      LABEL(lab, port), mtu_bytes, inner_bytes, WEIR_VXLAN_OVERHEAD_BYTES,
+			      uet_bytes > roce_bytes ? "UET" : "RoCE",
 			      inner_bytes + WEIR_VXLAN_OVERHEAD_BYTES);
 	}
 }
@@ -403,9 +424,12 @@ static void find_no_ecn(struct finding *f, uint32_t index)
 	if (job->pattern < WEIR_PATTERN_STREAM && needs_marks(&job->transport.cc) &&
 	    !a_switch_marks(f->lab, job->priority) && !impairs_with_marks(f->lab))
 		FOUND(f,
-		      "job %s has congestion control, but its class marks nothing, so it never "
-		      "slows down; give the class an ecn",
-		      job->name);
+		      "job %s has congestion control, but its class marks nothing, so it %s; give "
+		      "the class an ecn",
+		      job->name,
+		      job->transport.protocol == WEIR_PROTOCOL_UET
+			      ? "slows down only after a loss or a very long delay"
+			      : "never slows down");
 }
 
 /* The first router that sprays packets over several next hops, or NULL. */

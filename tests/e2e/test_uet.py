@@ -161,6 +161,21 @@ def test_an_incast_fills_its_link_without_a_timeout(play, control, trims):
     assert job["retransmitted_frames"] > 0 and (job["lost_frames"] == 0) == trims
 
 
+def test_credits_follow_the_members_of_a_lag_that_are_up(play):
+    job = play({"pattern": "incast", "from": "h1", "to": "h0", "size": 4_000_000, "qps": 4},
+               CONTROLS["rccc"], "fabric.host_links=2", "defaults.failover=1us",
+               cut={"kind": "link-down", "link": "h0.p0", "at": "0us"})
+    # Only the senders' first credit, which nobody granted, may overflow the queue.
+    assert job["totals"]["trimmed_frames"] < 50
+
+
+@pytest.mark.parametrize("mtu, is_lost", [(4230, True), (4250, False)])
+def test_check_warns_of_an_underlay_that_has_room_only_for_roce(weir, mtu, is_lost):
+    outcome = weir("check", "vxlan", ROOT / "traffic-profiles/tenants/allreduce.cfg", "--set",
+                   "transport.protocol=uet", "--set", f"switches.spine0.mtu={mtu}", code=0)
+    assert ("its longest UET packets are lost" in outcome.stdout) == is_lost
+
+
 def test_credits_share_a_link_evenly(play):
     times = play(INCAST | {"size": 2_000_000}, CONTROLS["rccc"])["message_time"]
     assert times["min_s"] > 0.95 * times["max_s"]

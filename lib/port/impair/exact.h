@@ -10,8 +10,7 @@
 #include "port/shim.h"
 #include "spec/exact.h"
 
-/* A frame of an RC or UC connection, or of a PDC. Here a QP is one requester, and the responses to
- * it. */
+/* A frame of RC, UC or UET. Here a QP is one requester, and the responses to it. */
 struct weir_exact_frame {
 	struct rte_mbuf *mbuf;
 	const struct weir_headers *headers;
