@@ -89,6 +89,9 @@ def test_compare_explains_an_update(weir):
     assert "tests.learn-ecn.priorities.0.measured.enabled" in moved
     assert not [path for path in moved if "watchdog" in path or "weight" in path]
     assert comparison["differences"]["lab.classes.roce.headroom"]["baseline"] == "auto"
+    rows = weir("compare", before, after, code=1).stdout.splitlines()
+    assert [row.split()[-1] for row in rows if row.startswith("tests.learn-ecn.priorities.0.meas")
+            and ".enabled" in row] == ["changed"]
 
 
 def test_less_usual_settings(weir):
@@ -130,6 +133,13 @@ def test_a_switch_with_one_fifo(weir, overrides):
     assert result["lab"]["switches"]["s0"]["queueing"] == "fifo"
     assert result["tests"]["learn-queueing"]["measured"] == {"fifo": True}
     assert result["tests"]["twin-mixed"]["verdict"] == "pass"
+
+
+def test_short_queues_do_not_show_the_queueing(weir, tmp_path):
+    result = learn(weir, "switches.s0.mtu=4200", "classes.a.limit=15KB", "classes.b.limit=15KB",
+                   "switches.s0.queueing=fifo", code=1).json
+    assert result["learned"]["settings"]["switches.s0.queueing"]["basis"] == "unseen"
+    assert "INCOMPLETE: learn-queueing" not in (tmp_path / "twin.cfg").read_text()
 
 
 def test_the_bounds_of_the_buffer_allow_for_a_pool_that_was_not_seen(weir):

@@ -31,7 +31,7 @@ const struct weir_learn_step weir_learn_steps[] = {
 	 weir_learn_buffer, .is_essential = false},
 	{"learn-queueing", "learn",
 	 "Finds whether an egress is one FIFO, or serves its ingress ports in turn",
-	 weir_learn_queueing, .is_essential = false},
+	 weir_learn_queueing, .may_not_apply = true},
 	{"learn-ecn", "learn", "Finds each class's ECN marking curve", weir_learn_ecn,
 	 .is_essential = false},
 	{"twin-incast", "twin", "The twin predicts an incast that only PFC holds back",

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The readable rendering of a comparison. */
+#include <fnmatch.h>
 #include <math.h>
 #include <string.h>
 
@@ -32,15 +33,16 @@ static json_t *band_text(const json_t *metric)
 	return has_high ? json_sprintf("<= %s", SHOW(metric, "high")) : NULL;
 }
 
-/* A figure with a band on both sides, such as a count of marks, has no better or worse way. */
+/* A learned setting, or a figure with a band on both sides, has no better or worse way. */
 static const char *change_of(const json_t *metric)
 {
 	const char *change = weir_result_text(metric, "change");
+	const bool has_both_sides = json_is_number(json_object_get(metric, "low")) &&
+				    json_is_number(json_object_get(metric, "high"));
+	const bool is_setting =
+		fnmatch("tests.learn-*.measured.*", weir_result_text(metric, "path"), 0) == 0;
 
-	return strcmp(change, "worse") == 0 && json_is_number(json_object_get(metric, "low")) &&
-			       json_is_number(json_object_get(metric, "high"))
-		       ? "changed"
-		       : change;
+	return strcmp(change, "worse") == 0 && (has_both_sides || is_setting) ? "changed" : change;
 }
 
 json_t *weir_metric_row(const json_t *metric)
