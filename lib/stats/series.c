@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "stats/series.h"
 
+#include <string.h>
+
 #include "base/alloc.h"
 #include "base/macros.h"
 #include "port/shards.h"
@@ -123,39 +125,56 @@ static void raise_peak(struct weir_series_part *part, uint32_t column, uint64_t 
 }
 
 /* Reading a port's peak resets it, so every table that has the port is told of it. */
-static void note_peak(const struct weir_series *reader, unsigned int worker, uint32_t column)
+static __rte_always_inline uint64_t take_peak_bytes(const struct weir_series *reader,
+						    struct weir_series_part *part, uint32_t column)
 {
-	const uint64_t bytes = weir_switch_take_peak_bytes(reader->parts[worker].ports[column]);
+	const unsigned int worker = part->ports[column]->attachment.worker;
+	uint64_t bytes = weir_switch_take_peak_bytes(part->ports[column]);
 	const struct weir_series *series = reader;
 
-	do {
-		raise_peak(&series->parts[worker], column, bytes);
-		if (series->recent != NULL)
-			raise_peak(&series->recent[worker], column, bytes);
-		series = series->sibling ?: reader;
-	} while (series != reader);
+	if (reader->sibling != NULL || reader->recent != NULL) {
+		do {
+			raise_peak(&series->parts[worker], column, bytes);
+			if (series->recent != NULL)
+				raise_peak(&series->recent[worker], column, bytes);
+			series = series->sibling ?: reader;
+		} while (series != reader);
+	}
+	bytes = RTE_MAX(bytes, part->peaks_bytes[column]);
+	part->peaks_bytes[column] = 0;
+	return bytes;
+}
+
+/* Every port is read in every interval, and the loop's own work would be most of that. */
+static __rte_always_inline uint64_t drops_of(const struct weir_port *port)
+{
+	uint64_t drops = 0;
+
+#pragma GCC unroll 64
+	for (enum weir_drop reason = 0; reason < WEIR_DROPS; reason++)
+		drops += port->drops[reason];
+	return drops;
 }
 
 /* The sums are since the start of the run, and the peak is since this part's last reading. */
-static struct weir_sample read_port(const struct weir_series *series, struct weir_series_part *part,
-				    uint32_t column, uint64_t now_ps)
+static __rte_always_inline struct weir_sample read_port(const struct weir_series *series,
+							struct weir_series_part *part,
+							uint32_t column, uint64_t now_ps)
 {
 	struct weir_port *port = part->ports[column];
 	struct weir_sample sums = {
-		.bytes = weir_port_tx_wire_bytes(port),
+		.bytes = port->totals == NULL ? weir_shard_tx_wire_bytes(port)
+					      : weir_port_tx_wire_bytes(port),
 		.marked_frames = port->counters.ecn_marked_frames,
-		.drops = weir_counters_total(&weir_drop_list, port->drops),
+		.drops = drops_of(port),
 	};
 
 	WEIR_FOR_EACH_BIT(priority,
 			  port->counters.pfc_rx_frames > 0 ? port->lossless : port->credited)
 		sums.paused_ps = RTE_MAX(sums.paused_ps,
 					 weir_pause_total_ps(&port->pause, priority, now_ps));
-	if (series->lab->nodes[port->spec->node].kind == WEIR_NODE_SWITCH) {
-		note_peak(series, port->attachment.worker, column);
-		sums.peak_queue_bytes = part->peaks_bytes[column];
-		part->peaks_bytes[column] = 0;
-	}
+	if (series->lab->nodes[port->spec->node].kind == WEIR_NODE_SWITCH)
+		sums.peak_queue_bytes = take_peak_bytes(series, part, column);
 	return sums;
 }
 
@@ -176,28 +195,42 @@ static struct weir_sample read_job(const struct weir_series *series, uint32_t jo
 	return sums;
 }
 
+/* Turns sums since the start into one interval's sample, and adds that to `recorded`. */
+static __rte_always_inline void record(struct weir_sample *sample, struct weir_sample *recorded,
+				       struct weir_sample sums, uint64_t interval_ps)
+{
+	/* A late worker may have counted a pause beyond the interval. That is carried over. */
+	const uint64_t paused_ps =
+		RTE_MIN(weir_time_before(sums.paused_ps, recorded->paused_ps), interval_ps);
+
+	*sample = (struct weir_sample){
+		.bytes = sums.bytes - recorded->bytes,
+		.marked_frames = sums.marked_frames - recorded->marked_frames,
+		.drops = sums.drops - recorded->drops,
+		.paused_ps = paused_ps,
+		.peak_queue_bytes = sums.peak_queue_bytes,
+	};
+	sums.paused_ps = recorded->paused_ps + paused_ps;
+	sums.peak_queue_bytes = RTE_MAX(sums.peak_queue_bytes, recorded->peak_queue_bytes);
+	*recorded = sums;
+}
+
 static void close_interval(const struct weir_series *series, unsigned int worker,
 			   struct weir_series_part *part, uint32_t row, uint64_t end_ps)
 {
-	for (uint32_t i = 0; i < part->column_count; i++) {
-		struct weir_sample *recorded = &part->recorded[i];
-		struct weir_sample sample =
-			i < part->port_count ? read_port(series, part, i, series->start_ps + end_ps)
-					     : read_job(series, i - part->port_count, worker);
+	const uint32_t ports = part->port_count;
+	const uint64_t now_ps = series->start_ps + end_ps, interval_ps = part->interval_ps;
+	struct weir_sample *samples = weir_series_at(part, row, 0), *recorded = part->recorded;
 
-		if (part->has_left_ports && i < part->port_count) {
-			*weir_series_at(part, row, i) = (struct weir_sample){0};
-			continue;
-		}
-		sample.bytes -= recorded->bytes;
-		sample.marked_frames -= recorded->marked_frames;
-		sample.drops -= recorded->drops;
-		/* A late worker may have counted a pause beyond `end_ps`. That is carried over. */
-		sample.paused_ps = RTE_MIN(weir_time_before(sample.paused_ps, recorded->paused_ps),
-					   part->interval_ps);
-		weir_sample_add(recorded, &sample);
-		*weir_series_at(part, row, i) = sample;
+	if (part->has_left_ports) {
+		memset(samples, 0, ports * sizeof(*samples));
+	} else {
+		for (uint32_t i = 0; i < ports; i++)
+			record(&samples[i], &recorded[i], read_port(series, part, i, now_ps),
+			       interval_ps);
 	}
+	for (uint32_t i = ports; i < part->column_count; i++)
+		record(&samples[i], &recorded[i], read_job(series, i - ports, worker), interval_ps);
 	part->count++;
 }
 
@@ -231,14 +264,18 @@ void weir_series_leave(struct weir_series *series)
 
 static void merge_pairs(struct weir_series_part *part)
 {
+	const uint32_t columns = part->column_count;
+
 	for (uint32_t t = 0; t < part->count; t++) {
-		for (uint32_t i = 0; i < part->column_count; i++) {
-			if (t % 2 == 0)
-				*weir_series_at(part, t / 2, i) = *weir_series_at(part, t, i);
-			else
-				weir_sample_add(weir_series_at(part, t / 2, i),
-						weir_series_at(part, t, i));
+		struct weir_sample *to = weir_series_at(part, t / 2, 0);
+		const struct weir_sample *from = weir_series_at(part, t, 0);
+
+		if (t % 2 == 0) {
+			memmove(to, from, columns * sizeof(*to));
+			continue;
 		}
+		for (uint32_t i = 0; i < columns; i++)
+			weir_sample_add(&to[i], &from[i]);
 	}
 	part->count = WEIR_DIV_CEIL(part->count, 2);
 	part->interval_ps *= 2;
