@@ -53,6 +53,12 @@ static double share_of(const struct weir_diagnosis *d, uint32_t port)
 	return egress->fair_bytes > 0 ? (double)egress->balanced_bytes / egress->fair_bytes : NAN;
 }
 
+/* Such a port's queue is the doing of something beyond it. */
+static bool only_relayed_pauses(const struct weir_port_stats *port)
+{
+	return port->egress.pauses_relayed > port->egress.pauses_caused;
+}
+
 /* The busiest of the ports that ECMP gave too much, or WEIR_NO_PORT. */
 static uint32_t find_overloaded_next_hop(const struct weir_diagnosis *d)
 {
@@ -61,6 +67,7 @@ static uint32_t find_overloaded_next_hop(const struct weir_diagnosis *d)
 
 	for (uint32_t port = 0; port < d->lab->port_count; port++) {
 		if (share_of(d, port) >= UNEVEN_SHARE && d->ports[port].utilization > most &&
+		    !only_relayed_pauses(&d->ports[port]) &&
 		    d->ports[port].peak_queue_bytes >
 			    (uint64_t)COLLISION_FRAMES * d->lab->ports[port].mtu_bytes &&
 		    weir_node_of_port(d->lab, port)->sw.balance.mode == WEIR_BALANCE_ECMP) {
@@ -111,6 +118,18 @@ static bool has_only_one_flow(const struct weir_diagnosis *d)
 	return flows == 1;
 }
 
+/* Whether a faster port of its switch could have overloaded it with a single flow. */
+static bool one_flow_can_overload(const struct weir_diagnosis *d, uint32_t busiest)
+{
+	const struct weir_node_spec *node = weir_node_of_port(d->lab, busiest);
+
+	for (uint32_t port = node->first_port; port < node->first_port + node->port_count; port++) {
+		if (d->ports[port].speed_bps > d->ports[busiest].speed_bps)
+			return true;
+	}
+	return false;
+}
+
 /* Returns the port that a hash overloaded, or WEIR_NO_PORT. */
 static uint32_t diagnose_hash(const struct weir_diagnosis *d)
 {
@@ -130,6 +149,10 @@ static uint32_t diagnose_hash(const struct weir_diagnosis *d)
 			       "The hash is polarized: %s has the same balance.seed as %s before "
 			       "it, and repeats its choices.",
 			       node->name, before->name);
+	else if (one_flow_can_overload(d, busiest))
+		weir_cause_say(d,
+			       "ECMP keeps each flow on one link, and loaded those of %s unevenly.",
+			       node->name);
 	else
 		weir_cause_say(d, "Flows collided in the ECMP hash of %s.", node->name);
 	weir_cause_say(d, " %s got %.1f times its share and was %.0f%% busy",
@@ -181,9 +204,12 @@ void weir_collect_causes(const struct weir_collector *c, json_t *result)
 
 	/* A deadlock explains the pauses and the drops that come with it. */
 	const bool is_deadlocked = weir_diagnose_deadlock(&d);
+	const uint64_t lost_in_events = weir_diagnose_events(&d);
+	const bool is_trimmed = weir_diagnose_trimming(&d);
 
-	if (weir_diagnose_events(&d) < drops && !is_deadlocked)
-		weir_diagnose_drops(&d);
+	if (lost_in_events + (is_trimmed ? c->drops[WEIR_DROP_trimmed] : 0) < drops &&
+	    !is_deadlocked)
+		weir_diagnose_drops(&d, is_trimmed);
 	if (!is_deadlocked)
 		weir_diagnose_pauses(&d, diagnose_hash(&d));
 	diagnose_stragglers(&d);

@@ -49,11 +49,13 @@ static inline const struct weir_node_spec *weir_node_beyond(const struct weir_la
 		       : NULL;
 }
 
-/* causes_loss.c. The first returns whether it found one, and the second the frames that they lost.
- */
+/* causes_loss.c. These two return whether they gave a cause. */
 bool weir_diagnose_deadlock(const struct weir_diagnosis *d);
+bool weir_diagnose_trimming(const struct weir_diagnosis *d);
+/* Returns how many frames the events that it names have lost. */
 uint64_t weir_diagnose_events(const struct weir_diagnosis *d);
-void weir_diagnose_drops(const struct weir_diagnosis *d);
+/* With `skips_trimmed`, it leaves out the frames that were dropped for having been trimmed. */
+void weir_diagnose_drops(const struct weir_diagnosis *d, bool skips_trimmed);
 
 /* causes_pauses.c. `explained` is a port whose congestion has a cause already, or WEIR_NO_PORT. */
 void weir_diagnose_pauses(const struct weir_diagnosis *d, uint32_t explained);

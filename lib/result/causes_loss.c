@@ -1,11 +1,13 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The causes of lost frames: a PFC deadlock, a profile's events, and a port's drop reasons. */
+/* The causes of lost frames: a PFC deadlock, a profile's events, trimming, and other drops. */
 #include <inttypes.h>
 
 #include "result/causes.h"
 
 /* Without a watchdog, a port is stuck if it was paused for this share of the run's last quarter. */
 #define STUCK_SHARE 0.999
+/* A transport that recovers from trimming is held up once a port trims this share of its frames. */
+#define TRIMMED_SHARE 0.05
 #define MAX_NAMED_PORTS 6
 #define MAX_EVENTS 3
 
@@ -171,29 +173,82 @@ uint64_t weir_diagnose_events(const struct weir_diagnosis *d)
 	return lost_frames;
 }
 
-void weir_diagnose_drops(const struct weir_diagnosis *d)
+bool weir_diagnose_trimming(const struct weir_diagnosis *d)
 {
-	uint64_t all = 0;
+	uint64_t all = 0, unusable = 0;
 	uint32_t worst = 0, ports = 0;
-	size_t reason = 0;
 
 	for (uint32_t port = 0; port < d->lab->port_count; port++) {
-		all += d->ports[port].drops;
-		ports += d->ports[port].drops > 0;
-		worst = d->ports[port].drops > d->ports[worst].drops ? port : worst;
+		const uint64_t frames = d->ports[port].counters.trimmed_frames;
+
+		all += frames;
+		ports += frames > 0;
+		unusable += d->ports[port].drop_reasons[WEIR_DROP_trimmed];
+		worst = frames > d->ports[worst].counters.trimmed_frames ? port : worst;
 	}
 
-	const uint64_t *reasons = d->ports[worst].drop_reasons;
+	const struct weir_port_counters *counters = &d->ports[worst].counters;
 
-	for (size_t i = 0; i < WEIR_DROPS; i++)
-		reason = reasons[i] > reasons[reason] ? i : reason;
+	if (all == 0 || (unusable == 0 && (double)counters->trimmed_frames <
+						  TRIMMED_SHARE * (double)counters->tx_frames))
+		return false;
+	weir_cause_begin(d, "trimming");
+	weir_cause_say(d, "A queue of %s was full, so it trimmed %" PRIu64 " frame%s.",
+		       weir_cause_port(d, worst), counters->trimmed_frames,
+		       counters->trimmed_frames == 1 ? "" : "s");
+	if (ports > 1)
+		weir_cause_say(d, " In all, %u ports trimmed %" PRIu64 ".", ports, all);
+	if (unusable > 0)
+		weir_cause_say(d, " Receivers that cannot use a trimmed frame dropped %" PRIu64 ".",
+			       unusable);
+	return true;
+}
+
+/* A port runs out of headroom if that is too small, or else if its neighbour never stops. */
+static void tell_ignored_pauses(const struct weir_diagnosis *d, uint32_t port)
+{
+	const uint32_t peer = d->lab->ports[port].peer;
+
+	/* A NIC may obey a pause without weir seeing it. */
+	if (peer == WEIR_NO_PORT || !d->ports[peer].is_present ||
+	    d->ports[peer].counters.pfc_rx_frames == 0 || d->ports[peer].paused_ps > 0 ||
+	    (d->observed->tester.live && !d->ports[peer].pauses_in_software))
+		return;
+	weir_cause_say(d, " Its neighbour %s ignored its pauses.", weir_cause_port(d, peer));
+}
+
+void weir_diagnose_drops(const struct weir_diagnosis *d, bool skips_trimmed)
+{
+	uint64_t all = 0, most = 0;
+	uint32_t worst = 0, ports = 0;
+	enum weir_drop reason = 0;
+
+	for (uint32_t port = 0; port < d->lab->port_count; port++) {
+		const uint64_t before = all;
+
+		for (enum weir_drop i = 0; d->ports[port].drops > 0 && i < WEIR_DROPS; i++) {
+			const uint64_t drops = d->ports[port].drop_reasons[i];
+
+			if (skips_trimmed && i == WEIR_DROP_trimmed)
+				continue;
+			all += drops;
+			if (drops > most) {
+				most = drops;
+				worst = port;
+				reason = i;
+			}
+		}
+		ports += all > before;
+	}
 
 	const struct weir_counter_info *info = &weir_drop_list.info[reason];
 
 	weir_cause_begin(d, "drops");
 	weir_cause_say(d, "%s dropped %" PRIu64 " frame%s as %s: %s.", weir_cause_port(d, worst),
-		       reasons[reason], reasons[reason] == 1 ? "" : "s", info->name, info->help);
-	if (all > reasons[reason])
+		       most, most == 1 ? "" : "s", info->name, info->help);
+	if (reason == WEIR_DROP_headroom_full || reason == WEIR_DROP_headroom_pool_full)
+		tell_ignored_pauses(d, worst);
+	if (all > most)
 		weir_cause_say(d, " In all, %u port%s dropped %" PRIu64 ".", ports,
 			       ports == 1 ? "" : "s", all);
 }

@@ -62,6 +62,12 @@ def test_a_victim_is_found_with_fifos_and_with_credits(sim, name, setting):
     assert kinds(sim(*files(name), setting, "expect=[]")) == KINDS[name]
 
 
+def test_one_flow_on_each_leafs_slow_uplink_is_not_called_a_collision(sim):
+    [cause] = sim(*files("hash-collision"), "jobs.pairs.from=h0,h2", "jobs.pairs.to=h3,h1",
+                  "fabric.uplink_speed=50G", "expect=[]").json["causes"]
+    assert cause["text"].startswith("ECMP keeps each flow on one link")
+
+
 def test_a_job_that_shares_the_congested_host_is_no_victim(sim):
     assert kinds(sim(*files("victim-flow"), "jobs.victim.to=h5", "expect=[]")) == ["congestion"]
 
@@ -72,6 +78,22 @@ def test_drops_are_put_down_to_their_port_and_reason(sim):
     [cause] = result["causes"]
     assert cause["text"].startswith(
         f"s0.p0 dropped {result['totals']['drops']} frames as queue_limit")
+
+
+def test_trimmed_frames_are_put_down_to_the_queue_and_not_to_their_receiver(sim):
+    result = sim(ROOT / "config/trimming.cfg",
+                 ROOT / "traffic-profiles/trimming/overload.cfg").json
+    [cause] = result["causes"]
+    assert (cause["kind"], cause["ports"]) == ("trimming", ["leaf0.p0"])
+    assert cause["text"].endswith(f"dropped {result['totals']['drops']}.")
+
+
+def test_a_neighbour_is_blamed_for_full_headroom_only_if_it_ignored_pauses(sim):
+    common = "jobs.incast.size=4MB", "expect=[]"
+    deaf = sim(ROOT / "config/dcbx.cfg", INCAST, *common).json["causes"][0]
+    assert deaf["ports"] == ["s0.p8", "h8.p0"] and "ignored its pauses" in deaf["text"]
+    small = sim(STAR, INCAST, *common, "classes.roce.headroom=9KB").json["causes"][0]
+    assert "headroom_full" in small["text"] and "ignored" not in small["text"]
 
 
 def test_a_healthy_run_has_none(sim):
