@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/macros.h"
 #include "command.h"
 #include "console.h"
 #include "os/output.h"
@@ -136,13 +137,18 @@ static int check_survey_options(const struct weir_options *options, struct weir_
 	    options->run.eal_argument_count > 0)
 		return WEIR_FAIL(
 			err, EINVAL,
-			"without a LAB, probe takes only --nics, --output, --json, --label "
-			"and --quiet");
+			"without a LAB, probe takes only --nics, --output, --json, --html, "
+			"--label and --quiet");
 	if (weir_output_is_stdout(output))
 		return WEIR_FAIL(err, EINVAL, "--output needs a file, not standard output");
-	if (options->json != NULL && weir_output_collides(options->json, output ?: FIRST_LAB))
-		return WEIR_FAIL(err, EINVAL, "cannot write %s: it is the lab's file",
-				 options->json);
+
+	const char *const reports[] = {options->json, options->html};
+
+	for (size_t i = 0; i < WEIR_DIM(reports); i++) {
+		if (reports[i] != NULL && weir_output_collides(reports[i], output ?: FIRST_LAB))
+			return WEIR_FAIL(err, EINVAL, "cannot write %s: it is the lab's file",
+					 reports[i]);
+	}
 	return weir_outputs_check(options, err);
 }
 
@@ -173,6 +179,7 @@ static const struct weir_option option_table[] = {
 	WEIR_OPTION_SET,
 	WEIR_OPTION_JSON,
 	WEIR_OPTION_JUNIT,
+	WEIR_OPTION_HTML,
 	WEIR_OPTION_LABEL,
 	WEIR_OPTION_QUIET,
 	WEIR_OPTION_DURATION,

@@ -32,7 +32,7 @@ def runnable(result):
 
 def test_a_nic_that_obeys_swallows_and_refuses_pauses_is_reported_as_just_that(probe, tmp_path):
     outcome = probe(looped(tmp_path, "timestamps=1", ""), "--junit", "probe.xml",
-                    *sets("hosts.h1.nic.queues=2"), code=0)
+                    "--html", "probe.html", *sets("hosts.h1.nic.queues=2"), code=0)
     found = outcome.json["probe"]
     for name, peer in ("h0", "h1"), ("h1", "h0"):
         port = found["ports"][name]
@@ -45,6 +45,9 @@ def test_a_nic_that_obeys_swallows_and_refuses_pauses_is_reported_as_just_that(p
     assert not any(re.match("pfc|watchdog|ecn", name) for name in runnable(outcome.json))
     assert re.search(r"^h0 +hardware +no +yes +no +yes +yes +yes +-$", outcome.stdout, re.M)
     assert xml.etree.ElementTree.parse(tmp_path / "probe.xml").find("testsuite") is not None
+    rows = [["".join(cell.itertext()) for cell in row]
+            for row in xml.etree.ElementTree.parse(tmp_path / "probe.html").iter("tr")]
+    assert ["h0", "hardware", "no", "yes", "no", "yes", "yes", "yes", "not observed"] in rows
 
     named = manual.names("docs/reference/nic-ports.md")
     assert {*found, *found["ports"]["h0"], *found["qualify"]["roce-incast"]} <= named

@@ -3,6 +3,7 @@
 #include "base/macros.h"
 #include "qualify/probe/probe.h"
 #include "report/text/columns.h"
+#include "report/text/probe_columns.h"
 #include "report/text/summary.h"
 #include "result/value.h"
 #include "text/escape.h"
@@ -72,34 +73,14 @@ static bool is_first_with_reason(json_t *tests, const json_t *one)
 
 void weir_probe_summary(json_t *result, FILE *out)
 {
-	static const struct weir_column frames[] = {
-		{"driver", "driver"},
-		{"cabled to", "peer"},
-		{"UDP 4791", "udp_4791"},
-		{">longest frame", "longest_frame_bytes"},
-		{"timestamps", "timestamps"},
-		{">latency", "latency_s"},
-		{">long frames", "held_long_bps"},
-		{">short frames", "held_short_bps"},
-	};
-	static const struct weir_column pauses[] = {
-		{"pfc", "pfc"},
-		{"sends weir's", "sends_pfc"},
-		{"makes its own", "makes_pfc"},
-		{"hands to weir", "receives_pfc"},
-		{"counts", "counts_pfc"},
-		{"obeys", "obeys_pfc"},
-		{"others flow", "others_flow"},
-		{">storm outlasts", "storm_outlasts_s"},
-	};
 	json_t *probe = json_object_get(result, "probe"), *test;
 	json_t *ports = json_object_get(probe, "ports"), *tests = json_object_get(probe, "qualify");
 	const json_t *notes = json_object_get(probe, "notes");
 	char text[WEIR_QUANTITY_BYTES];
 	const char *name;
 
-	write_ports(ports, frames, WEIR_DIM(frames), out);
-	write_ports(ports, pauses, WEIR_DIM(pauses), out);
+	write_ports(ports, weir_probe_frame_columns, WEIR_DIM(weir_probe_frame_columns), out);
+	write_ports(ports, weir_probe_pause_columns, WEIR_DIM(weir_probe_pause_columns), out);
 	json_object_foreach(tests, name, test) {
 		if (is_first_with_reason(tests, test))
 			write_tests(tests, weir_result_text(test, "reason"), out);

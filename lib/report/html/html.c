@@ -6,6 +6,7 @@
 
 #include "report/html/explorer.h"
 #include "report/html/html_parts.h"
+#include "report/text/probe_columns.h"
 #include "report/text/summary.h"
 
 /* The figures beneath the verdict. A result has only some of them. */
@@ -81,6 +82,23 @@ static void put_devices(json_t *devices, FILE *out)
 	}
 }
 
+static void put_probe(json_t *probe, FILE *out)
+{
+	static const struct weir_column tests[] = {{"can run", "runs"}, {"why not", "reason"}};
+	json_t *ports = json_object_get(probe, "ports");
+	json_auto_t *rest = json_copy(probe);
+
+	json_object_del(rest, "ports");
+	json_object_del(rest, "qualify");
+	weir_html_table("Frames", ports, "port", weir_probe_frame_columns,
+			WEIR_DIM(weir_probe_frame_columns), out);
+	weir_html_table("Pause frames", ports, "port", weir_probe_pause_columns,
+			WEIR_DIM(weir_probe_pause_columns), out);
+	weir_html_facts("Notes", rest, out);
+	weir_html_table("The tests of weir qualify", json_object_get(probe, "qualify"), "test",
+			tests, WEIR_DIM(tests), out);
+}
+
 static void put_body(json_t *result, FILE *out)
 {
 	static const struct weir_column hooks[] = {
@@ -102,7 +120,7 @@ static void put_body(json_t *result, FILE *out)
 	weir_html_analysis(result, out);
 	weir_html_table("Checks", weir_column_value(result, "survey.checks"), NULL, checks,
 			WEIR_DIM(checks), out);
-	weir_html_facts("What the probe measured", json_object_get(result, "probe"), out);
+	put_probe(json_object_get(result, "probe"), out);
 	weir_html_table("Hooks", json_object_get(result, "hooks"), NULL, hooks, WEIR_DIM(hooks),
 			out);
 	weir_html_facts("Uplinks", json_object_get(result, "uplinks"), out);

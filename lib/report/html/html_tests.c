@@ -70,8 +70,9 @@ static void put_curve(const char *name, const json_t *test, FILE *out)
 		deepest_bytes = highest == 1 ? fmax(deepest_bytes, depth_bytes) : 0;
 	}
 	if (above > 0)
-		g_string_append_printf(note, ". Points above the axis: %zu, from %s on", above,
-				       weir_format_decimal_size(first_above_bytes, text));
+		g_string_append_printf(note,
+				       ". Not shown: %zu higher than the axis, from a depth of %s",
+				       above, weir_format_decimal_size(first_above_bytes, text));
 	plot.note = note->str;
 	weir_plot_line(&plot, "fitted", WEIR_STROKE_SOLID, 1);
 	add_ramp(&plot, json_object_get(test, "measured"), deepest_bytes);

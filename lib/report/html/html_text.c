@@ -81,7 +81,9 @@ static void put_badge(const char *verdict, FILE *out)
 static void put_scalar(const char *key, const json_t *value, FILE *out)
 {
 	if (json_is_null(value)) {
-		fputs(WEIR_HTML_UNOBSERVED, out);
+		/* These two are null when there is no need of one. */
+		if (strcmp(key, "command") != 0 && strcmp(key, "reason") != 0)
+			fputs(WEIR_HTML_UNOBSERVED, out);
 	} else if (json_is_boolean(value)) {
 		fputs(json_is_true(value) ? "yes" : "no", out);
 	} else if (json_is_number(value)) {
