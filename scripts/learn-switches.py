@@ -86,6 +86,7 @@ def draw_lab(seed: int) -> Settings:
                      "mtu": rng.choice((1500, 4200, 9000, 9216))},
         "switches": {"s0": {
             "latency": f"{latency_ns}ns", "cut_through": rng.random() < 0.3,
+            "queueing": "fifo" if seed % 2 == 1 else "voq",
             "buffer": {"size": size_mb * 10**6, "cell": cell},
             "watchdog": {"enabled": rng.random() < 0.85, "detect": f"{detect_ms}ms",
                          "restore": f"{rng.choice((100, 200, 400))}ms",
@@ -111,6 +112,7 @@ def hidden_settings(lab: Settings, learned: Settings) -> Iterator[tuple[str, Any
     yield "switches.s0.mtu", lab["defaults"]["mtu"]
     yield "switches.s0.latency", int(switch["latency"][:-2]) / 1e9
     yield "switches.s0.cut_through", switch["cut_through"]
+    yield "switches.s0.queueing", switch["queueing"]
     yield from ((f"switches.s0.buffer.{key}", value) for key, value in switch["buffer"].items())
     if switch["watchdog"]["enabled"]:
         yield "switches.s0.watchdog.action", switch["watchdog"]["action"]
