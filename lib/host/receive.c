@@ -181,22 +181,41 @@ static inline bool is_uet(const struct weir_host *host, const struct weir_packet
 	       WEIR_GET(packet->data + packet->headers.l4_at, udp, dst_port) == WEIR_UET_UDP_PORT;
 }
 
-/* Takes frames[0], which is `packet`, and those behind it that are like it. Returns how many. */
-static __rte_noinline unsigned int receive_uet(struct weir_host *host, struct weir_packet *packet,
+static inline bool has_bad_uet_crc(struct weir_host *host, struct rte_mbuf *frame,
+				   const struct weir_headers *headers)
+{
+	return needs_check(host, frame) && !uet_crc_is_right(frame, headers);
+}
+
+/* Takes frames[0], which is `first`, and the train that it may begin. Returns how many. */
+static __rte_noinline unsigned int receive_uet(struct weir_host *host,
+					       const struct weir_packet *first,
 					       struct rte_mbuf **frames, unsigned int max,
 					       uint64_t now_ps)
 {
-	const uint8_t *model = packet->data;
+	const struct weir_headers *headers = &first->headers;
+	const bool may_be_request = headers->payload_bytes >= WEIR_PDS_BYTES + WEIR_SES_BYTES;
+	unsigned int count = 0;
+	bool is_damaged;
 
-	for (unsigned int i = 0;; move_to(host, packet, frames[i], now_ps)) {
-		if (needs_check(host, frames[i]) && !uet_crc_is_right(frames[i], &packet->headers))
-			drop(host, WEIR_DROP_uet_crc);
-		else if (unlikely(!host->uet->receive(host->uet, packet, now_ps)))
-			drop(host, WEIR_DROP_unknown_qp);
-		if (++i == max ||
-		    !weir_udp_is_alike(model, packet->headers.l4_at, frames[0], frames[i]))
-			return i;
-	}
+	while (!(is_damaged = has_bad_uet_crc(host, frames[count], headers)) && ++count < max &&
+	       may_be_request &&
+	       weir_udp_is_alike(first->data, headers->l4_at, frames[0], frames[count]) &&
+	       weir_uet_request_follows(first->data + headers->payload_at,
+					weir_frame_data(frames[count]) + headers->payload_at,
+					count))
+		continue;
+	if (count == 1)
+		deliver(host, host->uet, first, now_ps);
+	else if (count > 1)
+		deliver_train(
+			host, host->uet,
+			&(struct weir_train){
+				.first = first, .host = host, .frames = frames, .count = count},
+			now_ps);
+	if (unlikely(is_damaged))
+		drop(host, WEIR_DROP_uet_crc);
+	return count + is_damaged;
 }
 
 /* Whether the frame is in our VLAN, and is multicast or for one of our endpoints' MACs. */

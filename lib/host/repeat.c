@@ -59,18 +59,11 @@ void weir_repeat_fill(const struct weir_repeat *repeat, struct weir_host *host,
 	host->stamp_ps += (uint64_t)count * stamp_step;
 	weir_icrc_patch(&model, changes, icrcs, count);
 	for (unsigned int i = 0; i < count; i++) {
-		struct rte_mbuf *frame = repeat->frames[i];
-		uint8_t *data = weir_frame_data(frame);
+		uint8_t *data = weir_repeat_copy(repeat->frames[i], head, &meta, held_bytes);
 
-		weir_icrc_put(data + weir_frame_meta(frame)->icrc_at, 0);
-		memcpy(data, head, sizeof(head));
 		weir_put32(data + at[STAMP], words[STAMP] ^ changes[i][STAMP]);
 		weir_put32(data + at[PSN], words[PSN] ^ changes[i][PSN]);
 		weir_put32(data + at[PORTS], words[PORTS] ^ changes[i][PORTS]);
 		weir_icrc_put(data + meta.icrc_at, icrcs[i]);
-		weir_frame_meta(frame)->icrc_at = meta.icrc_at;
-		weir_frame_meta(frame)->elided_bytes = meta.elided_bytes;
-		weir_frame_meta(frame)->priority = meta.priority;
-		weir_frame_set_held(frame, held_bytes);
 	}
 }

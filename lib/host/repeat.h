@@ -27,6 +27,23 @@ static inline void weir_repeat_prefetch(struct rte_mbuf *frame, uint32_t icrc_at
 	__builtin_prefetch(weir_frame_data(frame) + icrc_at, 1);
 }
 
+/* Gives a fresh mbuf the head and the lengths of a model, whose metadata is `meta`. Returns its
+ * data. */
+static inline uint8_t *weir_repeat_copy(struct rte_mbuf *frame,
+					const uint8_t head[WEIR_FRAME_HEAD_BYTES],
+					const struct weir_frame_meta *meta, uint32_t held_bytes)
+{
+	uint8_t *data = weir_frame_data(frame);
+
+	weir_icrc_put(data + weir_frame_meta(frame)->icrc_at, 0);
+	memcpy(data, head, WEIR_FRAME_HEAD_BYTES);
+	weir_frame_meta(frame)->icrc_at = meta->icrc_at;
+	weir_frame_meta(frame)->elided_bytes = meta->elided_bytes;
+	weir_frame_meta(frame)->priority = meta->priority;
+	weir_frame_set_held(frame, held_bytes);
+	return data;
+}
+
 /*
  * Makes the first `count` of the frames, which are fresh mbufs, copies of the model. Each gets the
  * next PSN, the next time stamp if the model has one, and its UDP source port from `src_ports`

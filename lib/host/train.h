@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * The fast path for receiving consecutive RoCE frames of one flow, as host/repeat.h sends them:
- * only the first is parsed, and its flow end takes them all in one call.
+ * The fast path for receiving consecutive RoCE or UET frames of one flow, as host/repeat.h sends
+ * them: only the first is parsed, and its flow end takes them all in one call.
  */
 #pragma once
 
@@ -9,7 +9,7 @@
 
 /*
  * Intact frames in a row, with consecutive PSNs. Up to the end of the BTH, they differ in nothing
- * else but their AckReq bits and UDP source ports.
+ * else but their AckReq bits and UDP source ports. UET's are as weir_uet_request_follows() says.
  */
 struct weir_train {
 	const struct weir_packet *first;

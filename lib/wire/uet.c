@@ -42,34 +42,71 @@ __attribute__((constructor)) static void choose_instructions(void)
 		make_weights();
 }
 
+/* The CRC instruction takes three cycles and can start on each, so packets go through side by side.
+ */
+#define LANES 4
+
 /* `weight` is that of the zeros after the head, or 0 if there are none. */
-CLMUL static uint32_t sparse_clmul(const uint8_t *data, uint32_t head_bytes, uint32_t weight)
+CLMUL static inline __attribute__((always_inline)) void
+sparse_clmul(const uint8_t *const *packets, uint32_t *crcs, unsigned int lanes, uint32_t head_bytes,
+	     uint32_t weight)
 {
-	uint64_t crc = UINT32_MAX, word;
+	uint64_t sums[LANES] = {UINT32_MAX, UINT32_MAX, UINT32_MAX, UINT32_MAX}, word;
+	uint32_t at = 0;
 
-	for (; head_bytes >= sizeof(word); head_bytes -= sizeof(word), data += sizeof(word)) {
-		memcpy(&word, data, sizeof(word));
-		crc = _mm_crc32_u64(crc, word);
+	for (; at + sizeof(word) <= head_bytes; at += sizeof(word)) {
+		for (unsigned int i = 0; i < lanes; i++) {
+			memcpy(&word, packets[i] + at, sizeof(word));
+			sums[i] = _mm_crc32_u64(sums[i], word);
+		}
 	}
-	while (head_bytes-- > 0)
-		crc = _mm_crc32_u8((uint32_t)crc, *data++);
-	if (weight == 0)
-		return ~(uint32_t)crc;
+	for (; at < head_bytes; at++) {
+		for (unsigned int i = 0; i < lanes; i++)
+			sums[i] = _mm_crc32_u8((uint32_t)sums[i], packets[i][at]);
+	}
+	for (unsigned int i = 0; i < lanes; i++) {
+		const __m128i product = _mm_clmulepi64_si128(_mm_cvtsi64_si128((long long)sums[i]),
+							     _mm_cvtsi32_si128((int)weight), 0);
 
-	const __m128i product = _mm_clmulepi64_si128(_mm_cvtsi64_si128((long long)crc),
-						     _mm_cvtsi32_si128((int)weight), 0);
+		crcs[i] =
+			~(uint32_t)(weight != 0
+					    ? _mm_crc32_u64(0, (uint64_t)_mm_cvtsi128_si64(product))
+					    : sums[i]);
+	}
+}
 
-	return ~(uint32_t)_mm_crc32_u64(0, (uint64_t)_mm_cvtsi128_si64(product));
+CLMUL static void burst_clmul(const uint8_t *const *packets, uint32_t *crcs, unsigned int count,
+			      uint32_t head_bytes, uint32_t weight)
+{
+	unsigned int i = 0;
+
+	for (; i + LANES <= count; i += LANES)
+		sparse_clmul(packets + i, crcs + i, LANES, head_bytes, weight);
+	for (; i < count; i++)
+		sparse_clmul(packets + i, crcs + i, 1, head_bytes, weight);
 }
 #endif
 
-uint32_t weir_uet_crc_sparse(const uint8_t *data, uint32_t head_bytes, uint32_t bytes)
+void weir_uet_crc_burst(const uint8_t *const *packets, uint32_t *crcs, unsigned int count,
+			uint32_t head_bytes, uint32_t bytes)
 {
 #ifdef __x86_64__
-	if (weights[bytes == head_bytes ? FEWEST_ZEROS : bytes - head_bytes] != 0)
-		return sparse_clmul(data, head_bytes, weights[bytes - head_bytes]);
+	if (weights[bytes == head_bytes ? FEWEST_ZEROS : bytes - head_bytes] != 0) {
+		burst_clmul(packets, crcs, count, head_bytes, weights[bytes - head_bytes]);
+		return;
+	}
 #endif
-	return ~extend(extend(UINT32_MAX, data, head_bytes), zeros, bytes - head_bytes);
+	for (unsigned int i = 0; i < count; i++)
+		crcs[i] = ~extend(extend(UINT32_MAX, packets[i], head_bytes), zeros,
+				  bytes - head_bytes);
+}
+
+uint32_t weir_uet_crc_sparse(const uint8_t *data, uint32_t head_bytes, uint32_t bytes)
+{
+	uint32_t crc;
+
+	weir_uet_crc_burst(&data, &crc, 1, head_bytes, bytes);
+	return crc;
 }
 
 /* Comparing with zero takes a fraction of the CRC's time, and stops at a payload's first data. */

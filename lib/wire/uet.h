@@ -178,6 +178,18 @@ static inline uint32_t weir_pds_bytes(unsigned int type)
 	return lengths[type];
 }
 
+/* Whether a plain request comes `distance` after `first` in its message, and has the same flags. */
+static inline bool weir_uet_request_follows(const uint8_t *first, const uint8_t *pds,
+					    uint32_t distance)
+{
+	/* The PDC IDs, and the SES header's opcode, flags and message ID. */
+	const int ids_at = WEIR_OFFSET(pds, source_pdc);
+
+	return WEIR_GET(pds, pds, prologue) == WEIR_GET(first, pds, prologue) &&
+	       WEIR_GET(pds, pds, psn) == WEIR_GET(first, pds, psn) + distance &&
+	       weir_get64(pds + ids_at) == weir_get64(first + ids_at);
+}
+
 /* Where in an IP header the CRC begins: at the source address. */
 static inline uint32_t weir_uet_crc_from(const uint8_t *ip)
 {
@@ -189,3 +201,6 @@ uint32_t weir_uet_crc(const uint8_t *data, uint32_t bytes);
 /* The same with zeros after `head_bytes`, which are not read, at a cost that does not depend on
  * `bytes`. */
 uint32_t weir_uet_crc_sparse(const uint8_t *data, uint32_t head_bytes, uint32_t bytes);
+/* The same for `count` packets of one shape. */
+void weir_uet_crc_burst(const uint8_t *const *packets, uint32_t *crcs, unsigned int count,
+			uint32_t head_bytes, uint32_t bytes);

@@ -58,7 +58,8 @@ TRANSPORT = (
 )
 SPRAYED = (
     "sprayed: 1,024 hosts of trimming.cfg each write 2 MB to one other, in virtual time. uet has\n"
-    "  NSCC. rc is sprayed by the switches, with out_of_order and an ACK every third frame."
+    "  NSCC. rc is sprayed by the switches, with out_of_order and about as many ACKs. Its queues\n"
+    "  are deep, so that it loses nothing."
 )
 SIMULATION = (
     "simulation: each host writes to one other; frames with data in a second of the wall clock,\n"

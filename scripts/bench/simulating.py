@@ -47,7 +47,7 @@ SPRAYED_UET = Permutation("trimming.cfg", 1024, 2_000_000, (
     "fabric.k=16", "jobs.pairs.class=data", "transport.protocol=uet"))
 SPRAYED_RC = Permutation("trimming.cfg", 1024, 2_000_000, (
     "fabric.k=16", "jobs.pairs.class=data", "defaults.balance.mode=spray",
-    "transport.out_of_order=true", "transport.ack_every=3"))
+    "transport.out_of_order=true", "transport.ack_every=2", "classes.data.limit=4MB"))
 RAIL = Permutation("rail.cfg", 16384, 1_000_000, (
     "fabric.servers=2048", "defaults.buffer.size=512MiB"))
 STEP_8B = Step("dense-8b.cfg", (

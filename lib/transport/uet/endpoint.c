@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* A host's UET endpoint: finds the PDC that a packet is for, and hands it to the right end. */
 #include "base/alloc.h"
+#include "host/train.h"
 #include "transport/uet/pdc.h"
 
 /* Hosts' addresses differ in their last bytes, and that of the source comes before the other. */
@@ -151,8 +152,20 @@ static bool receive(struct weir_flow_end *end, const struct weir_packet *packet,
 	return pass_to_initiator(endpoint, packet, pds, now_ps);
 }
 
+static bool receive_train(struct weir_flow_end *end, const struct weir_train *train,
+			  uint64_t now_ps)
+{
+	const uint8_t *pds = train->first->data + train->first->headers.payload_at;
+	struct weir_target *target = (struct weir_target *)find_by_id(
+		(struct weir_uet_endpoint *)end, train->first, pds, &weir_target_ops);
+
+	return target != NULL && weir_target_take_train(target, train, now_ps);
+}
+
 struct weir_uet_endpoint *weir_uet_endpoint_of(struct weir_host *host)
 {
+	static const struct weir_flow_end_ops ops = {.receive_train = receive_train};
+
 	if (host->pending.uet != NULL)
 		return (struct weir_uet_endpoint *)host->pending.uet;
 
@@ -160,7 +173,7 @@ struct weir_uet_endpoint *weir_uet_endpoint_of(struct weir_host *host)
 
 	if (endpoint == NULL)
 		return NULL;
-	endpoint->end = (struct weir_flow_end){.receive = receive, .host = host};
+	endpoint->end = (struct weir_flow_end){.receive = receive, .host = host, .ops = &ops};
 	weir_credit_pacer_init(&endpoint->pacer);
 	host->pending.uet = &endpoint->end;
 	return endpoint;

@@ -90,3 +90,18 @@ void weir_entropy_learn(struct weir_entropy *entropy, uint16_t value, enum weir_
 			(uint8_t)MIN(entropy->penalties[index] + news, WEIR_PATH_LOST);
 	}
 }
+
+void weir_entropy_fill(struct weir_entropy *entropy, uint16_t *values, uint32_t count)
+{
+	/* A copy, which stays in registers. */
+	struct weir_entropy walk = *entropy;
+
+	if (entropy->scheme == WEIR_ENTROPY_REPS || entropy->penalized > 0) {
+		for (uint32_t i = 0; i < count; i++)
+			values[i] = weir_entropy_next(entropy);
+		return;
+	}
+	for (uint32_t i = 0; i < count; i++)
+		values[i] = walk.first_value + weir_entropy_walk(&walk);
+	*entropy = walk;
+}

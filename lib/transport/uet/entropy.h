@@ -64,3 +64,6 @@ static inline uint16_t weir_entropy_next(struct weir_entropy *entropy)
 					       ? weir_entropy_avoid_penalties(entropy)
 					       : weir_entropy_walk(entropy));
 }
+
+/* Takes the next `count` values. */
+void weir_entropy_fill(struct weir_entropy *entropy, uint16_t *values, uint32_t count);

@@ -253,6 +253,11 @@ static inline void weir_pdc_finish(const struct weir_pdc *pdc, struct rte_mbuf *
 	pdc->traffic->counters.tx_frames++;
 }
 
+static inline uint32_t weir_pdc_crc_from(const struct weir_pdc *pdc)
+{
+	return pdc->path.l3_at + weir_uet_crc_from(pdc->path.headers + pdc->path.l3_at);
+}
+
 /* Adds the CRC to a finished frame, which is zeros from `head_bytes` after its PDS header's start.
  */
 static inline void weir_pdc_seal(const struct weir_pdc *pdc, struct rte_mbuf *frame,
@@ -263,7 +268,7 @@ static inline void weir_pdc_seal(const struct weir_pdc *pdc, struct rte_mbuf *fr
 
 	const struct weir_frame_meta *meta = weir_frame_meta(frame);
 	const struct weir_path *path = &pdc->path;
-	const uint32_t from = path->l3_at + weir_uet_crc_from(path->headers + path->l3_at);
+	const uint32_t from = weir_pdc_crc_from(pdc);
 	uint8_t *data = weir_frame_data(frame);
 
 	weir_put32(data + meta->icrc_at,
@@ -315,6 +320,9 @@ weir_sender_fn weir_target_send;
 bool weir_target_take_syn(struct weir_target *target, const uint8_t *pds);
 void weir_target_take_request(struct weir_target *target, const struct weir_packet *packet,
 			      uint64_t now_ps);
+/* Takes requests that come in order from the middle of a message. For any others, returns false. */
+bool weir_target_take_train(struct weir_target *target, const struct weir_train *train,
+			    uint64_t now_ps);
 void weir_target_take_trimmed(struct weir_target *target, const struct weir_packet *packet,
 			      uint64_t now_ps);
 void weir_target_take_probe(struct weir_target *target, const struct weir_packet *packet,

@@ -244,6 +244,88 @@ static uint32_t full_requests(const struct weir_initiator *initiator, uint32_t m
 	return (uint32_t)(count * wire_bytes <= room_bytes ? count : room_bytes / wire_bytes);
 }
 
+/*
+ * Makes the next `count` requests, but for their CRCs, in the frames after frames[0], as copies of
+ * it. That is the last one sent, which has no flags and a short head. All lie in the middle of one
+ * message, and none fills a window.
+ */
+static void copy_requests(struct weir_initiator *initiator, struct rte_mbuf **frames,
+			  uint32_t count, uint32_t stamp_step_ps)
+{
+	const struct weir_pdc *pdc = &initiator->pdc;
+	struct rte_mbuf *model = *frames++;
+	const struct weir_frame_meta meta = *weir_frame_meta(model);
+	const uint32_t udp_at = pdc->path.l4_at, pds_at = udp_at + WEIR_UDP_BYTES;
+	const uint32_t ses_at = pds_at + WEIR_PDS_BYTES, held_bytes = model->data_len;
+	const uint32_t pmtu_bytes = pdc->spec->pmtu_bytes;
+	const uint16_t wire_bytes = (uint16_t)pdc->full_wire_bytes;
+	const uint64_t clear_seq = initiator->acked_seq - 1;
+	uint64_t seq = initiator->next_seq, stamp_ps = pdc->end.host->stamp_ps;
+	struct weir_sent_request *requests = initiator->requests;
+	const uint32_t slot_mask = pdc->slots - 1;
+	uint8_t head[WEIR_FRAME_HEAD_BYTES];
+	uint16_t entropies[WEIR_BURST];
+
+	memcpy(head, weir_frame_data(model), sizeof(head));
+	weir_entropy_fill(&initiator->entropy, entropies, count);
+
+	uint32_t offset = WEIR_GET(head + ses_at, ses, message_offset);
+
+	for (uint32_t i = 0; i < count; i++, seq++) {
+		const uint16_t entropy = entropies[i];
+		uint8_t *data = weir_repeat_copy(frames[i], head, &meta, held_bytes);
+
+		stamp_ps += stamp_step_ps;
+		offset += pmtu_bytes;
+		WEIR_PUT(data + udp_at, udp, src_port, entropy);
+		WEIR_PUT(data + pds_at, pds, clear_offset, (uint16_t)(clear_seq - seq));
+		WEIR_PUT(data + pds_at, pds, psn, (uint32_t)seq);
+		WEIR_PUT(data + ses_at, ses, message_offset, offset);
+		weir_put64(data + ses_at + WEIR_SES_BYTES, stamp_ps);
+		requests[seq & slot_mask] =
+			(struct weir_sent_request){.sent_ps = stamp_ps,
+						   .wire_bytes = wire_bytes,
+						   .entropy = entropy,
+						   .state = WEIR_REQUEST_IN_FLIGHT};
+	}
+	initiator->next_seq = seq;
+	initiator->last_sent_ps = pdc->end.host->stamp_ps = stamp_ps;
+	initiator->flight_bytes += (uint64_t)count * wire_bytes;
+	initiator->flight_frames += count;
+	pdc->traffic->counters.tx_frames += count;
+	pdc->traffic->counters.data_tx_frames += count;
+}
+
+/* Whether the requests that follow this one in its message may be copies of it. */
+static inline bool is_plain(const struct weir_pdc *pdc, struct rte_mbuf *request)
+{
+	const uint8_t *pds = weir_frame_data(request) + pdc->path.l4_at + WEIR_UDP_BYTES;
+
+	return weir_pds_flags(pds) == 0 && !weir_pdc_has_credits(pdc) &&
+	       weir_path_is_ipv4(&pdc->path) &&
+	       WEIR_GET(pds + WEIR_PDS_BYTES, ses, flags) == WEIR_SES_RELATIVE_ADDRESS;
+}
+
+/* As weir_pdc_seal(), for frames of one length. */
+static void seal_burst(const struct weir_pdc *pdc, struct rte_mbuf **frames, uint32_t count,
+		       uint32_t head_bytes)
+{
+	const struct weir_frame_meta *meta = weir_frame_meta(frames[0]);
+	const uint32_t from = weir_pdc_crc_from(pdc), crc_at = meta->icrc_at;
+	const uint8_t *starts[WEIR_BURST];
+	uint32_t crcs[WEIR_BURST];
+
+	if (pdc->end.host->node.pool->omits_icrcs)
+		return;
+	for (uint32_t i = 0; i < count; i++)
+		starts[i] = weir_frame_data(frames[i]) + from;
+	weir_uet_crc_burst(starts, crcs, count,
+			   pdc->path.l4_at + WEIR_UDP_BYTES + head_bytes - from,
+			   crc_at + meta->elided_bytes - from);
+	for (uint32_t i = 0; i < count; i++)
+		weir_put32(weir_frame_data(frames[i]) + crc_at, crcs[i]);
+}
+
 /* The CRCs are computed last, so that they do not wait for the stores that make the headers. */
 uint64_t weir_initiator_send_more(struct weir_sender *sender, struct weir_repeat *repeat,
 				  uint64_t now_ps)
@@ -267,9 +349,14 @@ uint64_t weir_initiator_send_more(struct weir_sender *sender, struct weir_repeat
 		head_bytes = make_request(initiator, repeat->frames[i], take_new(initiator), false,
 					  host->stamp_ps);
 		weir_frame_meta(repeat->frames[i])->priority = sender->class;
+		/* The last is no copy, as it may end the message or fill a window. */
+		if (i + 2 < count && is_plain(&initiator->pdc, repeat->frames[i])) {
+			copy_requests(initiator, repeat->frames + i, count - i - 2,
+				      repeat->stamp_step_ps);
+			i = count - 2;
+		}
 	}
-	for (uint32_t i = 0; i < count; i++)
-		weir_pdc_seal(&initiator->pdc, repeat->frames[i], head_bytes);
+	seal_burst(&initiator->pdc, repeat->frames, count, head_bytes);
 	repeat->count = count;
 	return due_ps(initiator);
 }

@@ -4,6 +4,7 @@
  * cumulative PSN or by the bitmap, so the initiator knows exactly what is in flight.
  */
 #include "host/steady.h"
+#include "host/train.h"
 #include "transport/uet/pdc.h"
 
 #define NOTE_ENDS_MESSAGE 0x8000
@@ -178,6 +179,24 @@ static __rte_noinline bool turn_away(struct weir_target *target, uint64_t seq,
 	return true;
 }
 
+/* A request as the job's counters see it. One that is too short gets a length beyond any pmtu. */
+static inline struct weir_packet payload_of(const struct weir_packet *packet, uint32_t pds_bytes)
+{
+	struct weir_packet data = *packet;
+
+	data.headers.payload_at += pds_bytes + WEIR_SES_BYTES;
+	data.headers.payload_bytes -= pds_bytes + WEIR_SES_BYTES + WEIR_UET_CRC_BYTES;
+	return data;
+}
+
+static inline void count_accepted(struct weir_target *target, const struct weir_packet *data,
+				  uint64_t frames)
+{
+	target->received_wire_bytes += frames * weir_wire_bytes(data->headers.end_at);
+	target->delivered_bytes += frames * data->headers.payload_bytes;
+	target->pdc.traffic->counters.delivered_bytes += frames * data->headers.payload_bytes;
+}
+
 void weir_target_take_request(struct weir_target *target, const struct weir_packet *packet,
 			      uint64_t now_ps)
 {
@@ -186,9 +205,8 @@ void weir_target_take_request(struct weir_target *target, const struct weir_pack
 	const uint32_t pds_bytes = weir_pds_bytes(weir_pds_type(pds));
 	const uint64_t seq = weir_pdc_seq_of(WEIR_GET(pds, pds, psn), target->expected_seq);
 	const bool wants_ack = (weir_pds_flags(pds) & WEIR_PDS_ACK_REQUEST) != 0;
-	const uint32_t payload_bytes =
-		packet->headers.payload_bytes - pds_bytes - WEIR_SES_BYTES - WEIR_UET_CRC_BYTES;
-	struct weir_packet data = *packet;
+	const struct weir_packet data = payload_of(packet, pds_bytes);
+	const uint32_t payload_bytes = data.headers.payload_bytes;
 
 	if (unlikely(weir_pds_type(pds) != weir_pdc_request_type(pdc) ||
 		     weir_pds_next_header(pds) != WEIR_PDS_NEXT_REQUEST ||
@@ -196,8 +214,6 @@ void weir_target_take_request(struct weir_target *target, const struct weir_pack
 		weir_pdc_refuse(pdc);
 		return;
 	}
-	data.headers.payload_at += pds_bytes + WEIR_SES_BYTES;
-	data.headers.payload_bytes = (uint16_t)payload_bytes;
 	weir_traffic_count_data(pdc->traffic, &data, &target->newest_stamp_ps, now_ps);
 	if (weir_pdc_has_credits(pdc))
 		weir_credit_note_request(target, packet, WEIR_NOT_TRIMMED, now_ps);
@@ -207,9 +223,7 @@ void weir_target_take_request(struct weir_target *target, const struct weir_pack
 	const bool is_first = target->received_wire_bytes == 0;
 	const bool is_last = (WEIR_GET(pds + pds_bytes, ses, flags) & WEIR_SES_LAST) != 0;
 
-	target->received_wire_bytes += weir_wire_bytes(packet->headers.end_at);
-	target->delivered_bytes += payload_bytes;
-	pdc->traffic->counters.delivered_bytes += payload_bytes;
+	count_accepted(target, &data, 1);
 	weir_host_count_steady(pdc->end.host, pdc->traffic, &data);
 	if (wants_ack)
 		target->asked_seq = RTE_MAX(target->asked_seq, seq + 1);
@@ -219,6 +233,40 @@ void weir_target_take_request(struct weir_target *target, const struct weir_pack
 	    wants_ack || is_first || weir_packet_is_marked(packet) ||
 	    target->unacked_frames >= pdc->spec->ack_every)
 		acknowledge(target, now_ps);
+}
+
+bool weir_target_take_train(struct weir_target *target, const struct weir_train *train,
+			    uint64_t now_ps)
+{
+	const struct weir_pdc *pdc = &target->pdc;
+	const uint8_t *pds = train->first->data + train->first->headers.payload_at;
+	const struct weir_packet data = payload_of(train->first, WEIR_PDS_BYTES);
+	struct rte_mbuf *last_frame = train->frames[train->count - 1];
+	struct weir_packet last = *train->first;
+	struct weir_train payloads = *train;
+
+	if (WEIR_GET(pds, pds, prologue) !=
+		    weir_pds_prologue(weir_pdc_request_type(pdc), WEIR_PDS_NEXT_REQUEST, 0) ||
+	    WEIR_GET(pds, pds, psn) != (uint32_t)target->expected_seq ||
+	    (WEIR_GET(pds + WEIR_PDS_BYTES, ses, flags) & WEIR_SES_LAST) != 0 ||
+	    data.headers.payload_bytes != pdc->spec->pmtu_bytes || weir_packet_is_marked(&data) ||
+	    weir_pdc_has_credits(pdc) || target->received_wire_bytes == 0 ||
+	    target->early_frames > 0 || target->latest.has_sack)
+		return false;
+	payloads.first = &data;
+	weir_train_count_data(&payloads, pdc->traffic, &target->newest_stamp_ps, now_ps);
+	pdc->traffic->counters.rx_frames += train->count;
+	count_accepted(target, &data, train->count);
+	target->expected_seq += train->count;
+	target->message_bytes += train->count * data.headers.payload_bytes;
+	target->in_gap = false;
+	last.data = weir_frame_data(last_frame);
+	last.arrival_ps = weir_port_arrival_ps(&train->host->port, last_frame, now_ps);
+	target->latest = answer_to(&last, WEIR_ANSWER_ACK);
+	target->unacked_frames += train->count;
+	if (target->unacked_frames >= pdc->spec->ack_every)
+		acknowledge(target, now_ps);
+	return true;
 }
 
 void weir_target_take_trimmed(struct weir_target *target, const struct weir_packet *packet,
