@@ -63,6 +63,22 @@ static int check_output(const struct weir_options *options, unsigned int index,
 	return weir_output_check(path, options->operands, options->operand_count, err);
 }
 
+/* --sonic writes only the tables that change, so it must not replace a switch's whole
+ * configuration. */
+static int check_sonic(const char *path, struct weir_error *err)
+{
+	json_auto_t *old = path != NULL && g_file_test(path, G_FILE_TEST_IS_REGULAR)
+				   ? json_load_file(path, 0, NULL)
+				   : NULL;
+
+	if (json_object_get(old, "PORT") == NULL && json_object_get(old, "DEVICE_METADATA") == NULL)
+		return 0;
+	return WEIR_FAIL(err, EINVAL,
+			 "%s is a switch's whole configuration, and --sonic writes only what "
+			 "changes; name another file",
+			 path);
+}
+
 int weir_outputs_check(const struct weir_options *options, struct weir_error *err)
 {
 	int status = 0;
@@ -76,7 +92,7 @@ int weir_outputs_check(const struct weir_options *options, struct weir_error *er
 				 "--timeline is of one run, and cannot go with --sweep");
 	for (unsigned int i = 0; status == 0 && i < FILES + options->run.capture_count; i++)
 		status = check_output(options, i, err);
-	return status;
+	return status ?: check_sonic(options->sonic, err);
 }
 
 bool weir_options_want_summary(const struct weir_options *options)

@@ -66,7 +66,9 @@ static int64_t payload_room(const struct weir_job_reader *reader, struct weir_ra
 	const struct weir_transport_spec *transport = &reader->job->transport;
 
 	return udp_room(reader->lab, rank) - weir_transport_header_bytes(transport) -
-	       (transport->has_telemetry ? reader->lab->telemetry_bytes : 0) -
+	       (transport->has_telemetry && !weir_job_is_in_network(reader->job)
+			? reader->lab->telemetry_bytes
+			: 0) -
 	       (transport->protocol == WEIR_PROTOCOL_RC ? WEIR_RETH_BYTES + WEIR_IMMEDIATE_BYTES
 							: 0);
 }

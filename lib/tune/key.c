@@ -79,7 +79,8 @@ static bool are_of_kind(const struct term *terms, size_t count, const struct wei
 	for (size_t i = 0; i < count; i++) {
 		struct weir_tune_unit unit = terms[i].unit;
 
-		if (!is_of_kind(&unit, kind))
+		/* In 10..100KB, the 10 may be meant as bytes or as kilobytes. */
+		if (unit.name[0] == '\0' || !is_of_kind(&unit, kind))
 			return false;
 	}
 	return true;
@@ -151,7 +152,7 @@ static int read_range(struct weir_tune_key *key, struct weir_error *err)
 					 words[i]);
 	}
 	if (!agree_on_units(terms, count))
-		return WEIR_FAIL(err, EINVAL, "the numbers of %.80s need units of one kind",
+		return WEIR_FAIL(err, EINVAL, "the numbers of %.80s all need units of one kind",
 				 key->given);
 	set_range(key, terms, count);
 	if (key->low >= key->high)

@@ -281,6 +281,7 @@ KMIN = "classes.roce.ecn.kmin"
     ([*ECN, "--maximize", "jobs.incast.goodput"], "the nearest key is jobs.incast.goodput_bps"),
     ([*GOODPUT, "--vary", f"{KMIN}=5KB"], "one value belongs in --set"),
     ([*GOODPUT, "--vary", f"{KMIN}=5MB..1KB"], "must rise"),
+    ([*GOODPUT, "--vary", f"{KMIN}=10..100KB"], "all need units"),
     ([*GOODPUT, "--vary", f"{KMIN}=2MB..3MB"], f"--vary {KMIN}=2.5MB: kmax (1600KB) is below"),
     ([*GOODPUT, "--vary", f"{KMIN}=1us..2us"], f"--vary {KMIN}=1.5us"),
     ([*GOODPUT, "--vary", "classes.roce.ecn.kmni=1KB..2KB"], "kmin"),
@@ -293,3 +294,10 @@ KMIN = "classes.roce.ecn.kmin"
 def test_bad_input_is_refused_with_its_cause(tune, args, message):
     outcome = tune(DCQCN, *args, *SMALL, code=2)
     assert message in outcome.stderr and "trial 2" not in outcome.stderr
+
+
+def test_a_whole_sonic_configuration_is_not_overwritten(tune, tmp_path):
+    config = tmp_path / "config_db.json"
+    config.write_text('{"PORT": {}}')
+    outcome = tune(DCQCN, *GOODPUT, *ECN, *SMALL, "--sonic", config, code=2)
+    assert "whole configuration" in outcome.stderr and config.read_text() == '{"PORT": {}}'

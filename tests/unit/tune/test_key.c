@@ -28,7 +28,7 @@ static void values_are_short_and_in_the_users_units(void **state UNUSED)
 	assert_values("100KB..500KB", "100KB 200KB 300KB 400KB 500KB");
 	assert_values("1MB..2MB", "1MB 1.25MB 1.5MB 1.75MB 2MB");
 	assert_values("0..1 ms", "0ms 0.25ms 0.5ms 0.75ms 1ms");
-	assert_values("1000..9KB", "1KB 3KB 5KB 7KB 9KB");
+	assert_values("1000B..9KB", "1KB 3KB 5KB 7KB 9KB");
 	assert_values("512KiB..1MiB", "512KiB 640KiB 768KiB 896KiB 1024KiB");
 	assert_values("1026..4094", "1026 1790 2560 3330 4094");
 }
