@@ -54,6 +54,17 @@ class Scenario:
         return self.last_us * WIRE_RATIO[self.control] / HTSIM_WIRE_RATIO + trims_us
 
 
+def entropy_scenarios() -> list[Scenario]:
+    """htsim's times are from its validate_load_balancing_failed_snd.out."""
+    options = {"tm": "perm_1024n_1024c_0u_2000000b.cm", "paths": "128", "failed": "8"}
+    schemes = {"oblivious": ('entropy = "oblivious";', 280.8),
+               "REPS": ('entropy = "reps";', 245.8),
+               "bitmap": ('entropy = "bitmap";', 220.3),
+               "REPS, an ACK a packet": ('entropy = "reps"; ack_every = 1;', 206.7)}
+    return [Scenario(f"8 slow links, {name}", "nscc", transport, options, math.nan, last_us, 0)
+            for name, (transport, last_us) in schemes.items()]
+
+
 def read_scenarios(folder: pathlib.Path) -> list[Scenario]:
     """All but those with one entropy value, whose times are a matter of each simulator's hash."""
     pattern = (r"Experiment: (.*?) *\n=+\nRunning (.*)\n(?:\[.*\n)*"
@@ -66,7 +77,7 @@ def read_scenarios(folder: pathlib.Path) -> list[Scenario]:
             if options.get("paths") != "1":
                 scenarios.append(Scenario(title, control, transport, options, float(first),
                                           float(last), int(trims)))
-    return scenarios
+    return scenarios + entropy_scenarios()
 
 
 def queue_of(packets: float) -> list[str]:

@@ -32,7 +32,6 @@ sources += files(
   'read_replay.c',
   'read_routes.c',
   'read_switch.c',
-  'read_transport.c',
   'read_trim.c',
   'read_watch.c',
   'topologies.c',

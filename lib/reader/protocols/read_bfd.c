@@ -4,6 +4,7 @@
 #include "reader/names.h"
 #include "routing/segments.h"
 #include "spec/lag.h"
+#include "spec/prefix.h"
 #include "spec/vxlan.h"
 
 #define KEY(key, kind, field) WEIR_KEY(key, kind, struct weir_bfd_spec, field)
@@ -57,19 +58,6 @@ int weir_read_bfd(const struct weir_lab_reader *reader, uint32_t index)
 	return 0;
 }
 
-/* A port's address of one version, with its subnet. Its version is 0 if the port has none. */
-static struct weir_prefix address_of(const struct weir_lab *lab, uint32_t port,
-				     unsigned int version)
-{
-	const struct weir_node_spec *node = node_of(lab, port);
-
-	if (node->kind != WEIR_NODE_HOST)
-		return lab->ports[port].addresses[version == 6];
-	return node->host.ip.version == version
-		       ? (struct weir_prefix){node->host.ip, (uint8_t)node->host.prefix_bits}
-		       : (struct weir_prefix){0};
-}
-
 static struct weir_prefix link_local_of(const struct weir_lab *lab, uint32_t port)
 {
 	return (struct weir_prefix){weir_ip_link_local(lab->ports[port].mac), 64};
@@ -79,7 +67,7 @@ static struct weir_prefix link_local_of(const struct weir_lab *lab, uint32_t por
 static struct weir_ip source_for(const struct weir_lab *lab, uint32_t port,
 				 const struct weir_ip *neighbour)
 {
-	const struct weir_prefix candidates[] = {address_of(lab, port, neighbour->version),
+	const struct weir_prefix candidates[] = {weir_port_address(lab, port, neighbour->version),
 						 link_local_of(lab, port)};
 
 	for (size_t i = 0; i < G_N_ELEMENTS(candidates); i++) {
@@ -95,7 +83,7 @@ static struct weir_ip source_for(const struct weir_lab *lab, uint32_t port,
 static struct weir_ip neighbour_address(const struct weir_lab *lab, uint32_t port, uint32_t far)
 {
 	for (unsigned int version = 4; version <= 6; version += 2) {
-		const struct weir_ip ip = address_of(lab, far, version).ip;
+		const struct weir_ip ip = weir_port_address(lab, far, version).ip;
 
 		if (ip.version != 0 && source_for(lab, port, &ip).version != 0)
 			return ip;
@@ -105,7 +93,7 @@ static struct weir_ip neighbour_address(const struct weir_lab *lab, uint32_t por
 
 static bool has_address(const struct weir_lab *lab, uint32_t port, const struct weir_ip *ip)
 {
-	const struct weir_prefix own = address_of(lab, port, ip->version);
+	const struct weir_prefix own = weir_port_address(lab, port, ip->version);
 	const struct weir_prefix link_local = link_local_of(lab, port);
 
 	return weir_ip_equal(ip, &own.ip) || weir_ip_equal(ip, &link_local.ip);
