@@ -484,6 +484,8 @@ components:
         pausing: {type: boolean, description: "the peer, now"}
         paused_s: {type: number}
         credit_wait_s: {type: number}
+        credit_bytes: {type: integer}
+        available_credit_bytes: {type: integer}
         cleared_s: {type: number, description: "when its counters were last cleared, or 0"}
         time_s: {type: number, description: "when it was read"}
         tx_frames: {type: integer}

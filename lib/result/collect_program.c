@@ -15,6 +15,13 @@ struct group {
 	double time_s;
 };
 
+/* In whole picoseconds, as the clock counts, so that two equal times differ by no rounding error.
+ */
+static double excess_s(double time_s, double least_s)
+{
+	return round(fdim(time_s, least_s) * WEIR_S) / WEIR_S;
+}
+
 /*
  * A call lasts as long as it does on the mean member, as nccl-tests has it. But a member that only
  * receives may find its data there already, so a pair goes by its sender, and a collective with a
@@ -116,8 +123,8 @@ static void put_training(json_t *job, const struct weir_job_report *report)
 			      plan->ways[WEIR_AXIS_DP];
 	json_t *groups = weir_put_object(job, "groups");
 
-	weir_put_real(job, "bubble_s", fdim(ideal_s / steps, compute_s));
-	weir_put_real(job, "exposed_s", fdim(busy_s, ideal_s) / steps);
+	weir_put_real(job, "bubble_s", excess_s(ideal_s / steps, compute_s));
+	weir_put_real(job, "exposed_s", excess_s(busy_s, ideal_s) / steps);
 	weir_put_real(job, "ideal_s", ideal_s);
 	weir_put_real(job, "completion_ratio", report->finished ? busy_s / ideal_s : NAN);
 	weir_put_real(job, "tokens_per_second", tokens * steps / busy_s);

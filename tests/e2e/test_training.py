@@ -95,6 +95,7 @@ def test_with_free_communication_a_step_is_compute_and_bubble(sim, stages, micro
     compute_s = 6 * 1e5 * 32 * micro_batches / (2 * stages * 1e5)
     assert job["compute_s"] == pytest.approx(compute_s)
     assert job["bubble_s"] == pytest.approx(compute_s * (stages - 1) / micro_batches, abs=1e-9)
+    assert stages > 1 or job["bubble_s"] == 0
     assert job["step_s"] == pytest.approx(compute_s + job["bubble_s"], rel=1e-4)
     assert 0 < job["exposed_s"] < 1e-4 * job["step_s"]
 
