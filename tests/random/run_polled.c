@@ -19,6 +19,9 @@
 #define QUIET_ROUNDS 256
 /* In lockstep a round may be as short as a link's delay, and a job may retry for seconds. */
 #define MOST_ROUNDS 1000000
+/* Even there, this many outlast any drawn delay. Only a frame that a pause holds can take longer.
+ */
+#define MOST_IDLE_ROUNDS 200000
 
 static struct {
 	struct weir_live *live;
@@ -151,6 +154,16 @@ static bool is_idle_waiting(const struct weir_live *live)
 	return false;
 }
 
+static bool switches_are_empty(const struct weir_network *network)
+{
+	for (uint32_t i = 0; i < network->spec->lab.node_count; i++) {
+		if (network->switches[i] != NULL &&
+		    weir_switch_audit(network->switches[i]).held_frames > 0)
+			return false;
+	}
+	return true;
+}
+
 static void follow_liveness(struct weir_rib *rib)
 {
 	struct weir_rib_update *update = weir_rib_prepare(rib, lab_now_ps());
@@ -187,6 +200,9 @@ static void supervise(struct weir_live *live, struct outcome *outcome)
 			outcome->cut_short = true;
 			weir_workload_stop(workload);
 		}
+		if (idle_rounds == MOST_IDLE_ROUNDS && weir_workload_has_stopped(workload) &&
+		    switches_are_empty(&live->network))
+			return;
 		if (idle_rounds < QUIET_ROUNDS || lab_now_ps() - active_ps <= patience_ps)
 			continue;
 		if (weir_workload_has_stopped(workload))
