@@ -38,7 +38,7 @@ static const struct built_in {
 
 	/* These describe the traffic that a test sent, or vary by chance and have no error bound.
 	 */
-	{"tests.*.measured.@(frames|depth_bytes|size_bytes|@(overflow|pause|cnp)_frames)",
+	{"tests.*.measured.@(frames|depth_bytes|size_bytes|@(overflow|pfc|cnp)_frames)",
 	 {EITHER, 0, 0},
 	 true},
 	{"tests.@(counters-*|trimming-counters).measured.*", {EITHER, 0, 0}, true},

@@ -107,6 +107,12 @@ def test_a_figure_of_qualify_knows_which_way_is_worse(compare, key, rise, fall):
         assert moved(compare({path: 100}, {path: value})).get(path) == change
 
 
+@pytest.mark.parametrize("key", ["frames", "overflow_frames", "pfc_frames", "cnp_frames"])
+def test_the_traffic_that_a_test_made_is_not_compared(compare, key):
+    path = f"tests.ecn.measured.{key}"
+    assert moved(compare({path: 100}, {path: 200})) == {}
+
+
 def test_another_seed_is_no_regression(qualify, weir):
     files = [qualify(STAR_1G, "ecn", options=("--seed", seed)).json_path for seed in (1, 2, 3)]
     for pair in itertools.permutations(files, 2):
