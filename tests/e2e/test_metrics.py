@@ -63,7 +63,7 @@ def test_they_agree_with_the_result(weir, tmp_path):
     for prefix, counters in ("port", ports["p0"]), ("priority", ports["p0"]["priorities"]["3"]):
         keys = {key for key, value in counters.items()
                 if type(value) is int and not key.startswith(("peak_", "speed_"))}
-        assert keys | {"paused_seconds"} == \
+        assert keys | {"paused_seconds", "credit_wait_seconds"} == \
             set(re.findall(rf"^# TYPE weir_{prefix}_(\w+)_total", metrics.text, re.MULTILINE))
         assert {key: shown[prefix][key] for key in keys} == {key: counters[key] for key in keys}
     assert shown["port"]["drop_reasons"] == ports["p0"]["drop_reasons"]
