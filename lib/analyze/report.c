@@ -82,6 +82,39 @@ static json_t *capture_json(const struct weir_analysis *analysis)
 			  frame_list_json(&analysis->malformed)));
 }
 
+static void warn_of_whole_capture(json_t *json, const struct weir_analysis *analysis)
+{
+	const struct weir_analysis_counters *counters = &analysis->counters;
+
+	if (analysis->suspects_icrcs)
+		json_array_append_new(json,
+				      json_string("every ICRC is wrong, so the capture is the "
+						  "suspect and not the NICs: something may have "
+						  "rewritten a field, such as the UDP source port; "
+						  "the frames are analysed as if they were right"));
+	if (!analysis->has_right_crc && analysis->crc_errors.count > 1)
+		json_array_append_new(
+			json,
+			json_string(
+				"every UET CRC is wrong, so the senders may compute it otherwise "
+				"than weir does; the frames are analysed as if they were right"));
+	if (analysis->cut_off)
+		json_array_append_new(json, json_sprintf("the file is cut off after frame %" PRIu64,
+							 counters->frames));
+	if (analysis->tracker.skipped_searches > 0)
+		json_array_append_new(
+			json,
+			json_string("two hosts have so many QPs that some may be left unpaired"));
+	if (analysis->tracker.unlisted.aged_flows > 0)
+		json_array_append_new(
+			json,
+			json_sprintf("%" PRIu64
+				     " idle flows made room for others, and are only in the totals",
+				     analysis->tracker.unlisted.aged_flows));
+	if (roce_frames(analysis) + counters->uet_frames == 0)
+		json_array_append_new(json, json_string("no RoCE frame was found"));
+}
+
 static json_t *warnings_json(const struct weir_analysis *analysis)
 {
 	const struct weir_analysis_counters *counters = &analysis->counters;
@@ -131,33 +164,7 @@ static json_t *warnings_json(const struct weir_analysis *analysis)
 	};
 	json_t *json = json_array();
 
-	if (analysis->suspects_icrcs)
-		json_array_append_new(json,
-				      json_string("every ICRC is wrong, so the capture is the "
-						  "suspect and not the NICs: something may have "
-						  "rewritten a field, such as the UDP source port; "
-						  "the frames are analysed as if they were right"));
-	if (!analysis->has_right_crc && analysis->crc_errors.count > 1)
-		json_array_append_new(
-			json,
-			json_string(
-				"every UET CRC is wrong, so the senders may compute it otherwise "
-				"than weir does; the frames are analysed as if they were right"));
-	if (analysis->cut_off)
-		json_array_append_new(json, json_sprintf("the file is cut off after frame %" PRIu64,
-							 counters->frames));
-	if (analysis->tracker.skipped_searches > 0)
-		json_array_append_new(
-			json,
-			json_string("two hosts have so many QPs that some may be left unpaired"));
-	if (analysis->tracker.unlisted.aged_flows > 0)
-		json_array_append_new(
-			json,
-			json_sprintf("%" PRIu64
-				     " idle flows made room for others, and are only in the totals",
-				     analysis->tracker.unlisted.aged_flows));
-	if (roce_frames(analysis) + counters->uet_frames == 0)
-		json_array_append_new(json, json_string("no RoCE frame was found"));
+	warn_of_whole_capture(json, analysis);
 	for (size_t i = 0; i < WEIR_DIM(causes); i++) {
 		if (causes[i].frames > 0)
 			json_array_append_new(

@@ -16,7 +16,13 @@ static const uint8_t zeros[WEIR_MAX_FRAME_BYTES];
 
 static uint32_t extend(uint32_t crc, const uint8_t *data, uint32_t bytes)
 {
-	return crc32_iscsi((uint8_t *)(uintptr_t)data, (int)bytes, crc);
+	/* ISA-L only reads the data, but does not declare it const. */
+	const union {
+		const uint8_t *given;
+		uint8_t *taken;
+	} pointer = {data};
+
+	return crc32_iscsi(pointer.taken, (int)bytes, crc);
 }
 
 #ifdef __x86_64__
