@@ -4,6 +4,9 @@
 #include "host/train.h"
 #include "transport/uet/pdc.h"
 
+/* How many cache lines at the start of either end of a PDC it takes to handle a packet. */
+#define PDC_LINES 7
+
 /* Hosts' addresses differ in their last bytes, and that of the source comes before the other. */
 static struct weir_target **bucket_of(struct weir_uet_endpoint *endpoint,
 				      const uint8_t *address_end, uint16_t initiator_id)
@@ -63,6 +66,10 @@ static inline struct weir_pdc *find_by_id(const struct weir_uet_endpoint *endpoi
 	struct weir_pdc *pdc = (struct weir_pdc *)weir_host_flow_end(
 		endpoint->end.host, WEIR_GET(pds, pds, destination_pdc));
 
+	/* With many hosts none of this is in the cache, so let the misses overlap. */
+	rte_prefetch0(pds + WEIR_PDS_BYTES + WEIR_SES_BYTES);
+	for (size_t line = 1; pdc != NULL && line < PDC_LINES; line++)
+		rte_prefetch0((const char *)pdc + line * RTE_CACHE_LINE_SIZE);
 	if (pdc == NULL || pdc->end.ops != ops || !is_from_peer(pdc, packet))
 		return NULL;
 	return !pdc->is_open || pdc->remote_id == WEIR_GET(pds, pds, source_pdc) ? pdc : NULL;
