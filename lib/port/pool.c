@@ -240,5 +240,7 @@ struct rte_mbuf *weir_pool_copy(struct weir_pool *pool, struct rte_mbuf *frame)
 	weir_frame_set_held(copy, frame->data_len);
 	*weir_frame_meta(copy) = *weir_frame_meta(frame);
 	weir_frame_meta(copy)->icrc_at = icrc_at;
+	/* Nor will `icrc_at` wipe the ICRC that was copied, if that lies beyond the usual head. */
+	weir_frame_meta(copy)->has_long_head = frame->data_len > WEIR_FRAME_HEAD_BYTES;
 	return copy;
 }

@@ -199,3 +199,14 @@ def test_a_wire_passes_the_loss_of_a_link(sim, passes, down):
 def test_only_a_wire_passes(weir):
     outcome = weir("check", ROOT / "config/star.cfg", *sets("switches.s0.pass.pfc=true"), code=2)
     assert 'only a switch with mode = "wire"' in outcome.stderr
+
+
+def test_a_copied_frame_leaves_no_icrc_in_a_later_payload(sim):
+    """Over IPv6, virtual time holds frames of up to 192 bytes whole, and reuses their buffers."""
+    lab = {"fabric": {"topology": "star", "hosts": 3},
+           "defaults": {"ip_version": 6, "impair": {"duplicate": "30%"}},
+           "classes": {"roce": {"priority": 3, "dscp": 26, "lossless": True}}}
+    jobs = {f"j{size}": {"pattern": "incast", "from": "h1-h2", "to": "h0", "size": 200 * size,
+                         "message": size} for size in (48, 64, 88)}
+    result = sim(lab, {"jobs": jobs, "transport": {"window": 4}}, options=("--capture", "h0.p0=x"))
+    assert result.json["totals"]["icrc_errors"] == 0 < result.json["totals"]["icrc_checked_frames"]
