@@ -90,7 +90,7 @@ static void init(struct weir_cc *cc, const void *config, const struct weir_cc_pa
 	flow->frame = path->frame_bytes;
 	flow->bytes_per_ps = (double)path->line_bps / (8.0 * WEIR_S);
 	flow->base_rtt = flow->network_rtt = (double)path->base_rtt_ps;
-	flow->target = flow->config->target_ps != UINT64_MAX
+	flow->target = flow->config->target_ps != WEIR_CC_AUTO
 			       ? (double)flow->config->target_ps
 			       : (path->is_trimmed ? 0.75 : 1) * flow->network_rtt;
 	flow->scale = flow->network_rtt * flow->bytes_per_ps / REFERENCE_BDP_BYTES;

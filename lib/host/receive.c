@@ -187,24 +187,32 @@ static inline bool has_bad_uet_crc(struct weir_host *host, struct rte_mbuf *fram
 	return needs_check(host, frame) && !uet_crc_is_right(frame, headers);
 }
 
+/* Whether frames[index] continues the train of UET requests that `first`, in frames[0], begins. */
+static inline bool continues_uet_train(const struct weir_packet *first, struct rte_mbuf **frames,
+				       unsigned int index)
+{
+	const struct weir_headers *headers = &first->headers;
+
+	return headers->payload_bytes >= WEIR_PDS_BYTES + WEIR_SES_BYTES &&
+	       weir_udp_is_alike(first->data, headers->l4_at, frames[0], frames[index]) &&
+	       weir_uet_request_follows(first->data + headers->payload_at,
+					weir_frame_data(frames[index]) + headers->payload_at,
+					index);
+}
+
 /* Takes frames[0], which is `first`, and the train that it may begin. Returns how many. */
 static __rte_noinline unsigned int receive_uet(struct weir_host *host,
 					       const struct weir_packet *first,
 					       struct rte_mbuf **frames, unsigned int max,
 					       uint64_t now_ps)
 {
-	const struct weir_headers *headers = &first->headers;
-	const bool may_be_request = headers->payload_bytes >= WEIR_PDS_BYTES + WEIR_SES_BYTES;
 	unsigned int count = 0;
 	bool is_damaged;
 
-	while (!(is_damaged = has_bad_uet_crc(host, frames[count], headers)) && ++count < max &&
-	       may_be_request &&
-	       weir_udp_is_alike(first->data, headers->l4_at, frames[0], frames[count]) &&
-	       weir_uet_request_follows(first->data + headers->payload_at,
-					weir_frame_data(frames[count]) + headers->payload_at,
-					count))
-		continue;
+	do {
+		is_damaged = has_bad_uet_crc(host, frames[count], &first->headers);
+		count += !is_damaged;
+	} while (!is_damaged && count < max && continues_uet_train(first, frames, count));
 	if (count == 1)
 		deliver(host, host->uet, first, now_ps);
 	else if (count > 1)

@@ -21,10 +21,10 @@ static uint32_t units_ahead(uint32_t total, uint64_t own)
 	return ahead <= WEIR_UET_COUNT_MASK / 2 ? ahead : 0;
 }
 
-uint32_t weir_credit_ask(struct weir_initiator *initiator)
+uint32_t weir_rccc_ask(struct weir_initiator *initiator)
 {
 	const struct weir_pdc *pdc = &initiator->pdc;
-	struct weir_credit *credit = &initiator->credit;
+	struct weir_rccc_credit *credit = &initiator->credit;
 	const int64_t backlog_bytes =
 		(int64_t)weir_backlog_frames(initiator) * pdc->full_wire_bytes;
 	int64_t bytes = RTE_MIN(backlog_bytes, pdc->most_credit_bytes);
@@ -44,9 +44,9 @@ uint32_t weir_credit_ask(struct weir_initiator *initiator)
 	return credit->asked & WEIR_UET_COUNT_MASK;
 }
 
-void weir_credit_take(struct weir_initiator *initiator, bool has_total, uint32_t total)
+void weir_rccc_take(struct weir_initiator *initiator, bool has_total, uint32_t total)
 {
-	struct weir_credit *credit = &initiator->credit;
+	struct weir_rccc_credit *credit = &initiator->credit;
 	const uint32_t units = has_total ? units_ahead(total, credit->granted) : 0;
 
 	if (credit->is_speculative)
@@ -61,8 +61,8 @@ void weir_credit_take(struct weir_initiator *initiator, bool has_total, uint32_t
 		initiator->recovery.timeout_ps = WEIR_NEVER;
 }
 
-uint64_t weir_credit_send_request(struct weir_sender *sender, struct rte_mbuf **frame,
-				  uint64_t now_ps)
+uint64_t weir_rccc_send_request(struct weir_sender *sender, struct rte_mbuf **frame,
+				uint64_t now_ps)
 {
 	struct weir_initiator *initiator =
 		WEIR_CONTAINER(sender, struct weir_initiator, credit.requests);
@@ -74,7 +74,7 @@ uint64_t weir_credit_send_request(struct weir_sender *sender, struct rte_mbuf **
 	if (*frame == NULL)
 		return weir_no_mbuf_retry_ps(now_ps);
 	weir_initiator_make_control(initiator, *frame, WEIR_PDS_CREDIT_REQUEST,
-				    weir_credit_ask(initiator));
+				    weir_rccc_ask(initiator));
 	weir_path_reclass(&pdc->path, *frame, sender->class,
 			  (uint8_t)(pdc->spec->uet.ack_dscp << 2));
 	weir_recovery_await_answer(initiator, now_ps);
@@ -112,7 +112,7 @@ static uint64_t receiving_bps(const struct weir_host *primary)
 }
 
 /* Gives a target its turn. Returns how long the host's link takes to receive what was granted. */
-static uint64_t grant(struct weir_credit_pacer *pacer, struct weir_target *target, uint64_t now_ps)
+static uint64_t grant(struct weir_rccc_pacer *pacer, struct weir_target *target, uint64_t now_ps)
 {
 	const struct weir_host *host = target->pdc.end.host;
 	const uint64_t units =
@@ -133,13 +133,13 @@ static uint64_t grant(struct weir_credit_pacer *pacer, struct weir_target *targe
 			1);
 }
 
-static struct weir_target *next_in_turn(const struct weir_credit_pacer *pacer)
+static struct weir_target *next_in_turn(const struct weir_rccc_pacer *pacer)
 {
 	return TAILQ_FIRST(&pacer->hungry) ?: TAILQ_FIRST(&pacer->idle);
 }
 
 /* Catches up with the rounds of an oversubscribed fabric. After so many idle ones, none matters. */
-static void end_rounds(struct weir_credit_pacer *pacer, uint64_t now_ps)
+static void end_rounds(struct weir_rccc_pacer *pacer, uint64_t now_ps)
 {
 	if (pacer->round_ps == 0 || now_ps < pacer->round_end_ps)
 		return;
@@ -155,7 +155,7 @@ static void run_pacer(struct weir_host_timer *timer, uint64_t now_ps)
 {
 	struct weir_uet_endpoint *endpoint =
 		WEIR_CONTAINER(timer, struct weir_uet_endpoint, pacer.timer);
-	struct weir_credit_pacer *pacer = &endpoint->pacer;
+	struct weir_rccc_pacer *pacer = &endpoint->pacer;
 	struct weir_host *host = endpoint->end.host;
 
 	end_rounds(pacer, now_ps);
@@ -167,7 +167,7 @@ static void run_pacer(struct weir_host_timer *timer, uint64_t now_ps)
 		weir_host_timer_set(host, timer, pacer->free_ps);
 }
 
-void weir_credit_pacer_init(struct weir_credit_pacer *pacer)
+void weir_rccc_pacer_init(struct weir_rccc_pacer *pacer)
 {
 	pacer->timer.expire = run_pacer;
 	TAILQ_INIT(&pacer->hungry);
@@ -177,7 +177,7 @@ void weir_credit_pacer_init(struct weir_credit_pacer *pacer)
 
 static void note_demand(struct weir_target *target, uint32_t total, uint64_t now_ps)
 {
-	struct weir_credit_pacer *pacer = &target->pdc.endpoint->pacer;
+	struct weir_rccc_pacer *pacer = &target->pdc.endpoint->pacer;
 	const uint32_t more_units = units_ahead(total, target->wanted);
 
 	if (more_units == 0 || target->is_stopped)
@@ -195,11 +195,11 @@ static void note_demand(struct weir_target *target, uint32_t total, uint64_t now
 	}
 }
 
-void weir_credit_note_request(struct weir_target *target, const struct weir_packet *packet,
-			      enum weir_trim_place place, uint64_t now_ps)
+void weir_rccc_note_request(struct weir_target *target, const struct weir_packet *packet,
+			    enum weir_trim_place place, uint64_t now_ps)
 {
 	const struct weir_transport_spec *spec = target->pdc.spec;
-	struct weir_credit_pacer *pacer = &target->pdc.endpoint->pacer;
+	struct weir_rccc_pacer *pacer = &target->pdc.endpoint->pacer;
 
 	note_demand(target, WEIR_GET(packet->data + packet->headers.payload_at, pds, payload),
 		    now_ps);
@@ -216,15 +216,15 @@ void weir_credit_note_request(struct weir_target *target, const struct weir_pack
 }
 
 /* The answer repeats the total, in case a credit was lost. */
-void weir_credit_take_request(struct weir_target *target, uint32_t total, uint64_t now_ps)
+void weir_rccc_take_request(struct weir_target *target, uint32_t total, uint64_t now_ps)
 {
 	note_demand(target, total, now_ps);
 	send_credit(target, now_ps);
 }
 
-void weir_credit_stop(struct weir_target *target)
+void weir_rccc_stop(struct weir_target *target)
 {
-	struct weir_credit_pacer *pacer = &target->pdc.endpoint->pacer;
+	struct weir_rccc_pacer *pacer = &target->pdc.endpoint->pacer;
 
 	target->is_stopped = true;
 	move_to(target, NULL);

@@ -100,7 +100,7 @@ static inline bool pass_to_target(struct weir_uet_endpoint *endpoint,
 		weir_target_take_probe(target, packet, now_ps);
 	else if (weir_pds_next_header(pds) == WEIR_PDS_CREDIT_REQUEST &&
 		 weir_pdc_has_credits(&target->pdc))
-		weir_credit_take_request(target, WEIR_GET(pds, pds, payload), now_ps);
+		weir_rccc_take_request(target, WEIR_GET(pds, pds, payload), now_ps);
 	else
 		weir_pdc_refuse(&target->pdc);
 	return true;
@@ -123,7 +123,7 @@ static bool pass_to_initiator(struct weir_uet_endpoint *endpoint, const struct w
 	} else if (type != WEIR_PDS_CONTROL) {
 		weir_initiator_take_ack(initiator, packet, now_ps);
 	} else if (weir_pdc_has_credits(&initiator->pdc)) {
-		weir_credit_take(initiator, true, WEIR_GET(pds, pds, payload) >> 8);
+		weir_rccc_take(initiator, true, WEIR_GET(pds, pds, payload) >> 8);
 	} else {
 		weir_pdc_refuse(&initiator->pdc);
 	}
@@ -181,7 +181,7 @@ struct weir_uet_endpoint *weir_uet_endpoint_of(struct weir_host *host)
 	if (endpoint == NULL)
 		return NULL;
 	endpoint->end = (struct weir_flow_end){.receive = receive, .host = host, .ops = &ops};
-	weir_credit_pacer_init(&endpoint->pacer);
+	weir_rccc_pacer_init(&endpoint->pacer);
 	host->pending.uet = &endpoint->end;
 	return endpoint;
 }

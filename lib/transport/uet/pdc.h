@@ -47,7 +47,7 @@ struct weir_sent_request {
 	uint16_t entropy;
 	uint8_t state; /* an enum weir_request_state */
 	uint8_t retransmissions; /* it stops at 2 */
-	uint8_t silent_losses; /* each doubles the time before it is overdue */
+	uint8_t silent_losses; /* every second one doubles the time before it is overdue */
 };
 
 struct weir_initiator {
@@ -75,14 +75,13 @@ struct weir_initiator {
 	struct weir_recovery {
 		struct weir_host_timer timer;
 		uint64_t timeout_ps; /* WEIR_NEVER while it awaits no answer */
-		uint64_t
-			proof_ps; /* the latest time at which something was sent that has arrived */
-		uint64_t longest_rtt_ps; /* of late */
-		uint64_t next_probe_ps; /* the earliest time for another */
-		uint64_t probed_ps; /* when the probe with `probe_id` was first sent; 0 once
-				       answered */
-		uint64_t recover_seq; /* recovery ends when `acked_seq` gets here; 0 without a loss
-				       */
+		/* The send time of the latest request or probe that is known to have arrived. */
+		uint64_t proof_ps;
+		uint64_t longest_rtt_ps; /* among recent samples */
+		uint64_t next_probe_ps; /* the earliest time for the next probe */
+		uint64_t probed_ps; /* when the probe with `probe_id` was first sent */
+		/* Recovery ends when `acked_seq` gets here. 0 without a loss. */
+		uint64_t recover_seq;
 		uint64_t noticed_ps; /* when that loss was found */
 		uint32_t retries;
 		uint16_t probe_id;
@@ -94,7 +93,7 @@ struct weir_initiator {
 	} recovery;
 
 	/* With RCCC. `granted` and `asked` are running totals, in the wire's units. */
-	struct weir_credit {
+	struct weir_rccc_credit {
 		struct weir_sender requests;
 		int64_t bytes; /* it may send while this is positive */
 		uint64_t granted, asked;
@@ -167,7 +166,7 @@ struct weir_target {
 /* What all the PDCs of a host share. */
 struct weir_uet_endpoint {
 	struct weir_flow_end end; /* its `receive` takes every UET packet that comes to the host */
-	struct weir_credit_pacer {
+	struct weir_rccc_pacer {
 		struct weir_host_timer timer;
 		struct weir_target_list hungry; /* those that have asked for more than they got */
 		struct weir_target_list idle; /* those that get credit ahead, in spare time */
@@ -253,28 +252,35 @@ static inline void weir_pdc_finish(const struct weir_pdc *pdc, struct rte_mbuf *
 	pdc->traffic->counters.tx_frames++;
 }
 
-static inline uint32_t weir_pdc_crc_from(const struct weir_pdc *pdc)
-{
-	return pdc->path.l3_at + weir_uet_crc_from(pdc->path.headers + pdc->path.l3_at);
-}
-
-/* Adds the CRC to a finished frame, which is zeros from `head_bytes` after its PDS header's start.
+/*
+ * Adds the CRC to finished frames of one length. Each is zeros from `head_bytes` after the start of
+ * its PDS header.
  */
-static inline void weir_pdc_seal(const struct weir_pdc *pdc, struct rte_mbuf *frame,
-				 uint32_t head_bytes)
+static inline void weir_pdc_seal_burst(const struct weir_pdc *pdc, struct rte_mbuf **frames,
+				       uint32_t count, uint32_t head_bytes)
 {
 	if (pdc->end.host->node.pool->omits_icrcs)
 		return;
 
-	const struct weir_frame_meta *meta = weir_frame_meta(frame);
+	const struct weir_frame_meta *meta = weir_frame_meta(frames[0]);
 	const struct weir_path *path = &pdc->path;
-	const uint32_t from = weir_pdc_crc_from(pdc);
-	uint8_t *data = weir_frame_data(frame);
+	const uint32_t from = path->l3_at + weir_uet_crc_from(path->headers + path->l3_at);
+	const uint32_t crc_at = meta->icrc_at;
+	const uint8_t *starts[WEIR_BURST];
+	uint32_t crcs[WEIR_BURST];
 
-	weir_put32(data + meta->icrc_at,
-		   weir_uet_crc_sparse(data + from,
-				       path->l4_at + WEIR_UDP_BYTES + head_bytes - from,
-				       meta->icrc_at + meta->elided_bytes - from));
+	for (uint32_t i = 0; i < count; i++)
+		starts[i] = weir_frame_data(frames[i]) + from;
+	weir_uet_crc_burst(starts, crcs, count, path->l4_at + WEIR_UDP_BYTES + head_bytes - from,
+			   crc_at + meta->elided_bytes - from);
+	for (uint32_t i = 0; i < count; i++)
+		weir_put32(weir_frame_data(frames[i]) + crc_at, crcs[i]);
+}
+
+static inline void weir_pdc_seal(const struct weir_pdc *pdc, struct rte_mbuf *frame,
+				 uint32_t head_bytes)
+{
+	weir_pdc_seal_burst(pdc, &frame, 1, head_bytes);
 }
 
 static inline void weir_pdc_refuse(const struct weir_pdc *pdc)
@@ -329,14 +335,14 @@ void weir_target_take_probe(struct weir_target *target, const struct weir_packet
 			    uint64_t now_ps);
 
 /* credits.c. All are for PDCs with RCCC. */
-weir_sender_fn weir_credit_send_request;
+weir_sender_fn weir_rccc_send_request;
 /* The running total that the initiator now asks to be granted, as the wire has it. */
-uint32_t weir_credit_ask(struct weir_initiator *initiator);
+uint32_t weir_rccc_ask(struct weir_initiator *initiator);
 /* For any answer. `total` is the grant that it brings, if `has_total`. */
-void weir_credit_take(struct weir_initiator *initiator, bool has_total, uint32_t total);
-void weir_credit_pacer_init(struct weir_credit_pacer *pacer);
+void weir_rccc_take(struct weir_initiator *initiator, bool has_total, uint32_t total);
+void weir_rccc_pacer_init(struct weir_rccc_pacer *pacer);
 /* Takes the total that a request asks for. */
-void weir_credit_note_request(struct weir_target *target, const struct weir_packet *packet,
-			      enum weir_trim_place place, uint64_t now_ps);
-void weir_credit_take_request(struct weir_target *target, uint32_t total, uint64_t now_ps);
-void weir_credit_stop(struct weir_target *target);
+void weir_rccc_note_request(struct weir_target *target, const struct weir_packet *packet,
+			    enum weir_trim_place place, uint64_t now_ps);
+void weir_rccc_take_request(struct weir_target *target, uint32_t total, uint64_t now_ps);
+void weir_rccc_stop(struct weir_target *target);

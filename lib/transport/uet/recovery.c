@@ -143,7 +143,7 @@ static uint64_t find_losses(struct weir_initiator *initiator, uint64_t now_ps)
 		if (request->state != WEIR_REQUEST_IN_FLIGHT)
 			continue;
 
-		/* Once is bad luck. More often, and the path may pass probes but no requests. */
+		/* Back off after repeated losses: the path may pass probes and drop requests. */
 		const uint64_t due_ps =
 			request->sent_ps + doubled_ps(wait_ps, request->silent_losses / 2);
 
@@ -321,7 +321,7 @@ static inline uint64_t read_cc_state(struct weir_initiator *initiator, const uin
 	const uint32_t state = is_long ? weir_get32(WEIR_FIELD(more, ack_cc, state)) : 0;
 
 	if (weir_pdc_has_credits(&initiator->pdc))
-		weir_credit_take(initiator, has_credit, state >> 8);
+		weir_rccc_take(initiator, has_credit, state >> 8);
 	if (!is_long)
 		return 0;
 	*sack_seq += (uint64_t)(int16_t)WEIR_GET(more, ack_cc, sack_offset);
@@ -438,7 +438,7 @@ void weir_initiator_take_nack(struct weir_initiator *initiator, const struct wei
 
 	initiator->pdc.traffic->answers.nak_rx_frames++;
 	if (weir_pdc_has_credits(&initiator->pdc))
-		weir_credit_take(initiator, false, 0);
+		weir_rccc_take(initiator, false, 0);
 	if (!is_trim && (code != WEIR_NACK_OUT_OF_ORDER || !initiator->pdc.spec->uet.is_ordered)) {
 		weir_pdc_refuse(&initiator->pdc);
 		return;

@@ -157,7 +157,7 @@ static __rte_always_inline uint32_t make_request(struct weir_initiator *initiato
 
 	WEIR_PUT(pds, pds, clear_offset, (uint16_t)(initiator->acked_seq - 1 - request.seq));
 	if (weir_pdc_has_credits(pdc)) {
-		WEIR_PUT(pds, pds, payload, weir_credit_ask(initiator));
+		WEIR_PUT(pds, pds, payload, weir_rccc_ask(initiator));
 		header_bytes = WEIR_PDS_LONG_BYTES + WEIR_SES_BYTES;
 	}
 	write_ses(initiator, pds + header_bytes - WEIR_SES_BYTES, request, is_last);
@@ -306,26 +306,6 @@ static inline bool is_plain(const struct weir_pdc *pdc, struct rte_mbuf *request
 	       WEIR_GET(pds + WEIR_PDS_BYTES, ses, flags) == WEIR_SES_RELATIVE_ADDRESS;
 }
 
-/* As weir_pdc_seal(), for frames of one length. */
-static void seal_burst(const struct weir_pdc *pdc, struct rte_mbuf **frames, uint32_t count,
-		       uint32_t head_bytes)
-{
-	const struct weir_frame_meta *meta = weir_frame_meta(frames[0]);
-	const uint32_t from = weir_pdc_crc_from(pdc), crc_at = meta->icrc_at;
-	const uint8_t *starts[WEIR_BURST];
-	uint32_t crcs[WEIR_BURST];
-
-	if (pdc->end.host->node.pool->omits_icrcs)
-		return;
-	for (uint32_t i = 0; i < count; i++)
-		starts[i] = weir_frame_data(frames[i]) + from;
-	weir_uet_crc_burst(starts, crcs, count,
-			   pdc->path.l4_at + WEIR_UDP_BYTES + head_bytes - from,
-			   crc_at + meta->elided_bytes - from);
-	for (uint32_t i = 0; i < count; i++)
-		weir_put32(weir_frame_data(frames[i]) + crc_at, crcs[i]);
-}
-
 /* The CRCs are computed last, so that they do not wait for the stores that make the headers. */
 uint64_t weir_initiator_send_more(struct weir_sender *sender, struct weir_repeat *repeat,
 				  uint64_t now_ps)
@@ -356,7 +336,7 @@ uint64_t weir_initiator_send_more(struct weir_sender *sender, struct weir_repeat
 			i = count - 2;
 		}
 	}
-	seal_burst(&initiator->pdc, repeat->frames, count, head_bytes);
+	weir_pdc_seal_burst(&initiator->pdc, repeat->frames, count, head_bytes);
 	repeat->count = count;
 	return due_ps(initiator);
 }
@@ -364,7 +344,7 @@ uint64_t weir_initiator_send_more(struct weir_sender *sender, struct weir_repeat
 void weir_initiator_wake(struct weir_initiator *initiator, uint64_t now_ps)
 {
 	struct weir_host *host = initiator->pdc.end.host;
-	struct weir_credit *credit = &initiator->credit;
+	struct weir_rccc_credit *credit = &initiator->credit;
 	const uint64_t wake_ps = due_ps(initiator);
 
 	if (wake_ps != WEIR_NEVER) {

@@ -216,7 +216,7 @@ void weir_target_take_request(struct weir_target *target, const struct weir_pack
 	}
 	weir_traffic_count_data(pdc->traffic, &data, &target->newest_stamp_ps, now_ps);
 	if (weir_pdc_has_credits(pdc))
-		weir_credit_note_request(target, packet, WEIR_NOT_TRIMMED, now_ps);
+		weir_rccc_note_request(target, packet, WEIR_NOT_TRIMMED, now_ps);
 	if (seq != target->expected_seq && turn_away(target, seq, packet, now_ps))
 		return;
 
@@ -284,11 +284,11 @@ void weir_target_take_trimmed(struct weir_target *target, const struct weir_pack
 		return;
 	}
 	if (weir_pdc_has_credits(pdc) && weir_pds_type(pds) == weir_pdc_request_type(pdc))
-		weir_credit_note_request(target, packet,
-					 was_at_last_hop	      ? WEIR_TRIMMED_AT_LAST_HOP
-					 : target->last_hop_dscp >= 0 ? WEIR_TRIMMED_IN_FABRIC
-								      : WEIR_TRIMMED_SOMEWHERE,
-					 now_ps);
+		weir_rccc_note_request(target, packet,
+				       was_at_last_hop		    ? WEIR_TRIMMED_AT_LAST_HOP
+				       : target->last_hop_dscp >= 0 ? WEIR_TRIMMED_IN_FABRIC
+								    : WEIR_TRIMMED_SOMEWHERE,
+				       now_ps);
 	if (pdc->is_open && has_arrived(target, seq)) {
 		note_for_ack(target, seq, packet, now_ps);
 		acknowledge(target, now_ps);

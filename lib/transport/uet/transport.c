@@ -126,7 +126,7 @@ static void attach_target(struct weir_flow_end *end)
 
 static void stop_target(struct weir_flow_end *end)
 {
-	weir_credit_stop(target_of(end));
+	weir_rccc_stop(target_of(end));
 }
 
 static void detach_target(struct weir_flow_end *end)
@@ -204,9 +204,8 @@ static void start_congestion_control(struct weir_initiator *initiator, void *sta
 
 	if (pdc->spec->cc.algorithm != NULL)
 		initiator->cc = weir_cc_init(state, &pdc->spec->cc, &path);
-	initiator->credit = (struct weir_credit){
-		.requests = {.poll = weir_credit_send_request,
-			     .class = pdc->spec->uet.ack_priority},
+	initiator->credit = (struct weir_rccc_credit){
+		.requests = {.poll = weir_rccc_send_request, .class = pdc->spec->uet.ack_priority},
 		.bytes = weir_pdc_has_credits(pdc) ? pdc->most_credit_bytes : INT64_MAX / 2,
 		.is_speculative = true,
 	};
