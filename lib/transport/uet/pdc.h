@@ -259,7 +259,7 @@ static inline void weir_pdc_finish(const struct weir_pdc *pdc, struct rte_mbuf *
 static inline void weir_pdc_seal_burst(const struct weir_pdc *pdc, struct rte_mbuf **frames,
 				       uint32_t count, uint32_t head_bytes)
 {
-	if (pdc->end.host->node.pool->omits_icrcs)
+	if (count == 0 || pdc->end.host->node.pool->omits_icrcs)
 		return;
 
 	const struct weir_frame_meta *meta = weir_frame_meta(frames[0]);
