@@ -69,28 +69,34 @@ static json_t *describe_changes(json_t *old_settings, json_t *new_settings)
 	return changes;
 }
 
-/* Sets *changes for the log, unless the lab cannot be loaded. */
+/* What the log says of a change that was made. */
+struct applied {
+	json_t *changes;
+	uint64_t time_ps;
+};
+
+/* Sets applied->changes, unless the lab cannot be loaded. */
 static int apply(struct weir_control *control, const char *lab_text, const json_t *changed,
-		 json_t **changes, struct weir_error *err)
+		 struct applied *applied, struct weir_error *err)
 {
 	struct weir_spec wanted;
 	int rc = load(&wanted, &control->settings, lab_text, changed, err);
 
 	if (rc != 0)
 		return rc;
-	*changes = describe_changes(control->spec->lab_settings, wanted.lab_settings);
-	rc = weir_live_change(control->live, control->spec, &wanted, err);
+	applied->changes = describe_changes(control->spec->lab_settings, wanted.lab_settings);
+	rc = weir_live_change(control->live, control->spec, &wanted, &applied->time_ps, err);
 	weir_spec_free(&wanted);
 	return rc;
 }
 
-/* Counts the outcome and logs it. Takes over `changes`, and returns `rc`. */
-static int announce(struct weir_control *control, int rc, json_t *overrides, json_t *changes,
+/* Counts the outcome and logs it. Takes over `applied.changes`, and returns `rc`. */
+static int announce(struct weir_control *control, int rc, json_t *overrides, struct applied applied,
 		    const struct weir_error *err)
 {
+	const uint64_t time_ps = rc == 0 ? applied.time_ps : weir_live_now_ps(control->live);
 	json_t *entry =
-		json_pack("{s:f, s:s, s:s, s:O*, s:o*}", "time_s",
-			  weir_seconds(weir_live_now_ps(control->live)), "kind",
+		json_pack("{s:f, s:s, s:s, s:O*, s:o*}", "time_s", weir_seconds(time_ps), "kind",
 			  rc == 0 ? "lab_changed" : "change_refused", "detail",
 			  overrides != NULL ? "set" : "reload", "set", rc == 0 ? overrides : NULL,
 			  "error", rc != 0 ? weir_json_text("%s", err->text) : NULL);
@@ -98,8 +104,8 @@ static int announce(struct weir_control *control, int rc, json_t *overrides, jso
 	control->settings.changes += rc == 0;
 	control->settings.refusals += rc != 0;
 	if (rc == 0)
-		json_object_set(entry, "changes", changes);
-	json_decref(changes);
+		json_object_set(entry, "changes", applied.changes);
+	json_decref(applied.changes);
 	/* What the workers logged before the change comes before it. */
 	weir_network_read_logs(&control->live->network);
 	weir_network_log(&control->live->network, entry);
@@ -130,7 +136,8 @@ static int set_profile(struct weir_control *control, json_t *overrides, struct w
 		return rc;
 	if (rc != 0)
 		weir_override_blame("", "set", err);
-	return announce(control, rc, overrides, json_object(), err);
+	return announce(control, rc, overrides,
+			(struct applied){json_object(), weir_live_now_ps(control->live)}, err);
 }
 
 int weir_settings_set(struct weir_control *control, json_t *overrides, struct weir_error *err)
@@ -143,7 +150,8 @@ int weir_settings_set(struct weir_control *control, json_t *overrides, struct we
 	if (takes_profiles && of_profile == json_array_size(overrides))
 		return set_profile(control, overrides, err);
 
-	json_t *changed = json_copy(settings->changed), *changes = NULL;
+	json_t *changed = json_copy(settings->changed);
+	struct applied applied = {0};
 	int rc = of_profile == 0
 			 ? weir_overrides_merge(changed, overrides, err)
 			 : WEIR_FAIL(err, EINVAL, "%.*s: %s", (int)strcspn(first, "="), first,
@@ -152,13 +160,13 @@ int weir_settings_set(struct weir_control *control, json_t *overrides, struct we
 						    : "a profile cannot change while it runs; only "
 						      "the lab can, or a profile of weir serve");
 
-	rc = rc ?: apply(control, settings->lab_text, changed, &changes, err);
+	rc = rc ?: apply(control, settings->lab_text, changed, &applied, err);
 	if (rc != 0)
 		weir_override_blame("", "set", err);
 	json_decref(rc == 0 ? settings->changed : changed);
 	if (rc == 0)
 		settings->changed = changed;
-	return announce(control, rc, overrides, changes, err);
+	return announce(control, rc, overrides, applied, err);
 }
 
 int weir_control_reload(struct weir_control *control, struct weir_error *err)
@@ -166,15 +174,15 @@ int weir_control_reload(struct weir_control *control, struct weir_error *err)
 	struct weir_settings *settings = &control->settings;
 	const char *path = settings->source.lab_path;
 	char *text = NULL;
-	json_t *changes = NULL;
+	struct applied applied = {0};
 	int rc = weir_output_is_stream(path) ? refuse_stream(path, err)
 					     : weir_syntax_read_text(path, &text, err);
 
-	rc = rc ?: apply(control, text, NULL, &changes, err);
+	rc = rc ?: apply(control, text, NULL, &applied, err);
 	free(rc == 0 ? settings->lab_text : text);
 	if (rc == 0) {
 		settings->lab_text = text;
 		json_array_clear(settings->changed);
 	}
-	return announce(control, rc, NULL, changes, err);
+	return announce(control, rc, NULL, applied, err);
 }

@@ -18,6 +18,7 @@ struct change {
 	struct weir_exact_change *exact; /* by port */
 	bool *new_watchdogs; /* by node */
 	bool *new_weights; /* by port */
+	uint64_t applied_ps;
 };
 
 static bool weights_differ(const struct weir_class_spec *a, const struct weir_class_spec *b)
@@ -109,10 +110,13 @@ static void apply(void *context, struct weir_worker *worker)
 	}
 	weir_watch_apply(network, worker->now_ps);
 	forget_lost_links(change->live);
+	/* In lockstep these are ahead of the times that the workers have published. */
+	for (unsigned int w = 0; w < change->live->plan.workers; w++)
+		change->applied_ps = RTE_MAX(change->applied_ps, change->live->workers[w].now_ps);
 }
 
 int weir_live_change(struct weir_live *live, struct weir_spec *running, struct weir_spec *wanted,
-		     struct weir_error *err)
+		     uint64_t *applied_ps, struct weir_error *err)
 {
 	const struct weir_lab *lab = &wanted->lab;
 	int rc = weir_lab_check_changes(running, wanted, err)
@@ -137,6 +141,7 @@ int weir_live_change(struct weir_live *live, struct weir_spec *running, struct w
 		weir_live_ask_together(live, apply, &change);
 	weir_watch_settle(&live->network);
 	if (rc == 0) {
+		*applied_ps = change.applied_ps;
 		/* The workers' logs point to the names of the old exact rules, now in `wanted`. */
 		weir_network_read_logs(&live->network);
 		json_decref(running->lab_settings);
