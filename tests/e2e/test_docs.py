@@ -212,10 +212,16 @@ def test_the_sources_cite_pages_that_exist():
     assert cited and [page for page in cited if not (ROOT / page).exists()] == []
 
 
-def test_every_command_and_option_is_described():
-    page = manual.text_of("docs/reference/commands.md")
+def test_the_generated_tables_are_up_to_date():
+    done = subprocess.run([ROOT / "scripts/update-reference.py", "--check", BINARY.parents[1]],
+                          capture_output=True, text=True, timeout=PATIENCE_S)
+    assert done.returncode == 0, f"run scripts/update-reference.py\n{done.stdout}{done.stderr}"
+
+
+def test_every_option_is_described():
+    described = set(re.findall(r"^\| `(--[a-z-]+)", manual.text_of("docs/reference/commands.md"),
+                               re.M))
     listed = re.findall(r"^  (\w+) ", help_of(), re.M)
     assert len(listed) > 10
     for command in listed:
-        for word in f"`weir {command} ", *re.findall(r"--[a-z-]+", help_of(command)):
-            assert word in page
+        assert set(re.findall(r"^  (--[a-z-]+)", help_of(command), re.M)) <= described, command
