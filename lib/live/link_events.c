@@ -200,10 +200,13 @@ uint64_t weir_link_events_next_ps(struct weir_worker *worker)
 	for (struct weir_link **link = events->outside_links; *link != NULL; link++)
 		fetch(worker, *link);
 	for (struct weir_run *run = worker->worker_control->runs; run != NULL; run = run->next) {
-		if (run->workload != NULL)
-			next_ps = RTE_MIN(
-				next_ps,
-				weir_workload_agenda(run->workload, worker->index)->next_ps);
+		if (run->workload == NULL)
+			continue;
+
+		const struct weir_workload_agenda *agenda =
+			weir_workload_agenda(run->workload, worker->index);
+
+		next_ps = RTE_MIN(next_ps, RTE_MIN(agenda->next_ps, agenda->event_end_ps));
 	}
 	return RTE_MIN(weir_event_queue_next(&events->queue), next_ps);
 }

@@ -233,7 +233,7 @@ static void run_in_order(struct weir_sim *sim, uint64_t max_events)
 		struct weir_sim_region *region = &sim->regions[weir_event_queue_first(&sim->turns)];
 
 		if (now_ps >= sim->profile_event_ps) {
-			synchronize(sim, now_ps);
+			synchronize(sim, sim->profile_event_ps);
 			set_all_turns(sim);
 			continue;
 		}
@@ -350,6 +350,15 @@ bool weir_sim_advance(struct weir_sim *sim, uint64_t until_ps, uint64_t max_even
 	     events += sim->window_events) {
 		if (events >= max_events)
 			return true;
+		/* An event that ends during the drain is in no region's queue, lest it prolong the
+		 * run. */
+		if (unlikely(sim->profile_event_ps < next_ps) &&
+		    weir_workload_has_stopped(workload_of(sim))) {
+			sim->now_ps = RTE_MAX(sim->now_ps, sim->profile_event_ps);
+			sim->window_events = 0;
+			weir_sim_synchronize(sim);
+			continue;
+		}
 		if (unlikely(next_ps >= sim->sample_ps))
 			sim->sample_ps =
 				sim->network.options->unwatched

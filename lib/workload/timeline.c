@@ -21,6 +21,7 @@ struct entry {
 	uint32_t event;
 	uint32_t node; /* the router to reroute, and its table */
 	uint32_t table;
+	uint64_t cause_ps; /* when the links changed that it is rerouted for */
 };
 
 /* What one worker has seen of one event. */
@@ -30,6 +31,13 @@ struct record {
 	struct weir_fault_tally tally;
 };
 
+/* How far one worker has come. */
+struct cursor {
+	uint32_t next; /* entry */
+	/* Once its jobs have stopped, events from this time on never begin. Else WEIR_NEVER. */
+	uint64_t cutoff_ps;
+};
+
 struct weir_timeline {
 	const struct weir_lab *lab;
 	const struct weir_profile *profile;
@@ -37,7 +45,7 @@ struct weir_timeline {
 	struct entry *entries;
 	uint32_t count;
 	bool has_outages; /* for which the RIB holds tables */
-	uint32_t *next; /* by worker */
+	struct cursor *cursors; /* by worker */
 	struct record *records; /* by worker and event */
 };
 
@@ -76,9 +84,12 @@ static bool touches(const struct weir_lab *lab, const struct weir_event_spec *ev
 	       (event->kind != WEIR_EVENT_STUCK_PAUSE && port == lab->ports[event->port].peer);
 }
 
-/* The latest event in effect that sets the same property of the same link as the entry; or NULL. */
+/*
+ * The latest event in effect that sets the same property of the same link as the entry; or NULL.
+ * Only events that begin before `cutoff_ps` count.
+ */
 static const struct weir_event_spec *in_force(const struct weir_timeline *timeline,
-					      const struct entry *entry)
+					      const struct entry *entry, uint64_t cutoff_ps)
 {
 	const struct weir_profile *profile = timeline->profile;
 	const struct weir_event_spec *event = &profile->events[entry->event], *latest = NULL;
@@ -89,7 +100,7 @@ static const struct weir_event_spec *in_force(const struct weir_timeline *timeli
 		if ((sets_link_state(event) ? sets_link_state(other)
 					    : other->kind == event->kind) &&
 		    touches(timeline->lab, event, other->port) && lasts_at(other, entry->at_ps) &&
-		    (latest == NULL || other->at_ps >= latest->at_ps))
+		    other->at_ps < cutoff_ps && (latest == NULL || other->at_ps >= latest->at_ps))
 			latest = other;
 	}
 	return latest;
@@ -114,7 +125,8 @@ static void add_reroutes(struct weir_timeline *timeline, const bool *down, uint6
 			add(timeline, (struct entry){.at_ps = at_ps + failover_ps,
 						     .action = ACTION_REROUTE,
 						     .node = node,
-						     .table = table});
+						     .table = table,
+						     .cause_ps = at_ps});
 	}
 }
 
@@ -130,7 +142,7 @@ static void plan_routes(struct weir_timeline *timeline)
 		const struct weir_event_spec *event = &timeline->profile->events[entry->event];
 
 		if (!sets_link_state(event) ||
-		    down[event->port] == takes_down(in_force(timeline, entry)))
+		    down[event->port] == takes_down(in_force(timeline, entry, WEIR_NEVER)))
 			continue;
 		WEIR_FOR_EACH_IN_LINK_GROUP(member, lab, event->port)
 			down[member.port] = !down[member.port];
@@ -174,9 +186,11 @@ int weir_timeline_create(struct weir_timeline **timeline, const struct weir_lab 
 		.profile = profile,
 		.options = options,
 		.entries = g_new0(struct entry, 2 * events * (1 + lab->node_count) + 1),
-		.next = g_new0(uint32_t, options->worker_count),
+		.cursors = g_new(struct cursor, options->worker_count),
 		.records = g_new0(struct record, options->worker_count * events),
 	};
+	for (unsigned int w = 0; w < options->worker_count; w++)
+		made->cursors[w] = (struct cursor){.cutoff_ps = WEIR_NEVER};
 	for (size_t i = 0; i < options->worker_count * events; i++)
 		made->records[i].began_ps = WEIR_NEVER;
 	for (uint32_t i = 0; i < events; i++) {
@@ -198,7 +212,7 @@ void weir_timeline_destroy(struct weir_timeline *timeline)
 	if (timeline->has_outages)
 		weir_rib_forget_outages(timeline->options->rib);
 	free(timeline->entries);
-	free(timeline->next);
+	free(timeline->cursors);
 	free(timeline->records);
 	free(timeline);
 }
@@ -237,7 +251,8 @@ static void apply(struct weir_timeline *timeline, unsigned int worker, const str
 		  uint32_t at, uint64_t now_ps)
 {
 	const struct weir_profile *profile = timeline->profile;
-	const struct weir_event_spec *current = in_force(timeline, entry);
+	const struct weir_event_spec *current =
+		in_force(timeline, entry, timeline->cursors[worker].cutoff_ps);
 	struct weir_port *port = timeline->options->ports[at];
 	struct weir_fault_tally *tally =
 		current != NULL ? &record_of(timeline, worker, current - profile->events)->tally
@@ -295,46 +310,81 @@ static void run_entry(struct weir_timeline *timeline, unsigned int worker,
 uint64_t weir_timeline_next_ps(const struct weir_timeline *timeline, unsigned int worker,
 			       uint64_t start_ps)
 {
-	const uint32_t next = timeline->next[worker];
+	const uint32_t next = timeline->cursors[worker].next;
 
 	return next < timeline->count ? start_ps + timeline->entries[next].at_ps : WEIR_NEVER;
+}
+
+/*
+ * Whether an entry still applies after the jobs have stopped. Frames are then still on their way,
+ * so an event that has begun must end on time, and routers must follow it.
+ */
+static bool applies_after_stop(const struct weir_timeline *timeline, const struct entry *entry,
+			       uint64_t cutoff_ps)
+{
+	const struct weir_event_spec *event = &timeline->profile->events[entry->event];
+
+	/* Its table is for all links that were to be down by then, so no event may be missing. */
+	if (entry->action == ACTION_REROUTE)
+		return entry->cause_ps < cutoff_ps;
+	return event->at_ps < cutoff_ps && event->kind != WEIR_EVENT_STUCK_PAUSE;
+}
+
+static void skip_cancelled(const struct weir_timeline *timeline, struct cursor *cursor)
+{
+	while (cursor->cutoff_ps != WEIR_NEVER && cursor->next < timeline->count &&
+	       !applies_after_stop(timeline, &timeline->entries[cursor->next], cursor->cutoff_ps))
+		cursor->next++;
 }
 
 uint64_t weir_timeline_run(struct weir_timeline *timeline, unsigned int worker, uint64_t start_ps,
 			   uint64_t now_ps)
 {
+	struct cursor *cursor = &timeline->cursors[worker];
 	uint64_t next_ps;
 
-	while ((next_ps = weir_timeline_next_ps(timeline, worker, start_ps)) <= now_ps)
-		run_entry(timeline, worker, &timeline->entries[timeline->next[worker]++], now_ps);
+	while ((next_ps = weir_timeline_next_ps(timeline, worker, start_ps)) <= now_ps) {
+		run_entry(timeline, worker, &timeline->entries[cursor->next++], now_ps);
+		skip_cancelled(timeline, cursor);
+	}
 	return next_ps;
 }
 
 void weir_timeline_stop(struct weir_timeline *timeline, unsigned int worker)
 {
+	struct cursor *cursor = &timeline->cursors[worker];
+
+	cursor->cutoff_ps = WEIR_NEVER - 1;
 	for (uint32_t i = 0; i < timeline->profile->event_count; i++) {
 		const struct weir_event_spec *event = &timeline->profile->events[i];
 		struct weir_port *port = timeline->options->ports[event->port];
 
+		if (record_of(timeline, worker, i)->began_ps == WEIR_NEVER)
+			cursor->cutoff_ps = RTE_MIN(cursor->cutoff_ps, event->at_ps);
 		if (event->kind == WEIR_EVENT_STUCK_PAUSE && port != NULL &&
 		    port->attachment.worker == worker) {
 			set_stuck(port, 0);
 			weir_port_kick(port);
 		}
 	}
+	skip_cancelled(timeline, cursor);
 }
 
 void weir_timeline_undo(struct weir_timeline *timeline, unsigned int worker, uint64_t now_ps)
 {
-	for (uint32_t i = 0; i < timeline->next[worker]; i++) {
+	for (uint32_t i = 0; i < timeline->cursors[worker].next; i++) {
 		struct entry undo = timeline->entries[i];
 
+		if (undo.action != ACTION_REROUTE &&
+		    record_of(timeline, worker, undo.event)->began_ps == WEIR_NEVER)
+			continue;
 		undo.at_ps = WEIR_NEVER;
 		undo.table = 0;
 		if (undo.action == ACTION_BEGIN)
 			undo.action = ACTION_UNDO;
 		run_entry(timeline, worker, &undo, now_ps);
 	}
+	timeline->cursors[worker].next = timeline->count;
 }
 
 /* A link that comes up loses nothing, but it reorders frames, which RC takes for a loss. */

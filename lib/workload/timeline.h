@@ -23,7 +23,10 @@ uint64_t weir_timeline_next_ps(const struct weir_timeline *timeline, unsigned in
 /* Applies the entries that are due, and returns when the next one is. */
 uint64_t weir_timeline_run(struct weir_timeline *timeline, unsigned int worker, uint64_t start_ps,
 			   uint64_t now_ps);
-/* Ends the `stuck_pause` events, so that the network can drain. */
+/*
+ * Ends the `stuck-pause` events, so that the network can drain, and cancels the events that have
+ * not begun. The others still end on time.
+ */
 void weir_timeline_stop(struct weir_timeline *timeline, unsigned int worker);
 /* Leaves the worker's links and routers as they were before any event. */
 void weir_timeline_undo(struct weir_timeline *timeline, unsigned int worker, uint64_t now_ps);

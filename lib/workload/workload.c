@@ -138,6 +138,13 @@ void weir_workload_set_rate(struct weir_workload *workload, uint32_t index,
 		weir_stream_set_rate(flow->ends[0], stream, now_ps);
 }
 
+/* While the network drains: ends the events whose time is up. */
+static void end_events(struct weir_workload *workload, unsigned int worker, uint64_t now_ps)
+{
+	workload->workers[worker].agenda.event_end_ps = weir_timeline_run(
+		workload->timeline, worker, atomic_load(&workload->start_ps), now_ps);
+}
+
 static void stop_on_worker(struct weir_workload *workload, unsigned int worker, uint64_t now_ps)
 {
 	for (uint32_t i = 0; i < workload->job_count; i++)
@@ -153,6 +160,7 @@ static void stop_on_worker(struct weir_workload *workload, unsigned int worker, 
 	}
 	weir_perftest_cm_stop(workload, worker, now_ps);
 	weir_timeline_stop(workload->timeline, worker);
+	end_events(workload, worker, now_ps);
 	workload->workers[worker].agenda.next_ps = WEIR_NEVER;
 	workload->workers[worker].stopped_ps = now_ps;
 	atomic_fetch_sub(&workload->running_workers, 1);
@@ -232,6 +240,8 @@ bool weir_workload_poll(struct weir_workload *workload, unsigned int worker, uin
 
 	if (unlikely(now_ps >= self->agenda.next_ps))
 		weir_workload_run_timers(workload, worker, now_ps);
+	if (unlikely(now_ps >= self->agenda.event_end_ps))
+		end_events(workload, worker, now_ps);
 	if (unlikely(self->agenda.has_news))
 		weir_workload_publish_news(workload, worker);
 
@@ -261,9 +271,8 @@ uint64_t weir_workload_next_event_ps(const struct weir_workload *workload)
 {
 	const uint64_t start_ps = atomic_load(&workload->start_ps);
 
-	return start_ps == WEIR_NEVER || workload->workers[0].stopped_ps != WEIR_NEVER
-		       ? WEIR_NEVER
-		       : weir_timeline_next_ps(workload->timeline, 0, start_ps);
+	return start_ps == WEIR_NEVER ? WEIR_NEVER
+				      : weir_timeline_next_ps(workload->timeline, 0, start_ps);
 }
 
 unsigned int weir_workload_worker_count(const struct weir_workload *workload)
@@ -284,10 +293,11 @@ static int init(struct weir_workload *workload, const struct weir_profile *profi
 	workload->running_workers = options->worker_count;
 	workload->start_ps = WEIR_NEVER;
 	for (unsigned int w = 0; w < workload->shard_count; w++)
-		workload->workers[w] = (struct weir_workload_worker){.hosts = g_ptr_array_new(),
-								     .agenda.next_ps = WEIR_NEVER,
-								     .stopped_ps = WEIR_NEVER,
-								     .started_ps = WEIR_NEVER};
+		workload->workers[w] = (struct weir_workload_worker){
+			.hosts = g_ptr_array_new(),
+			.agenda = {.next_ps = WEIR_NEVER, .event_end_ps = WEIR_NEVER},
+			.stopped_ps = WEIR_NEVER,
+			.started_ps = WEIR_NEVER};
 
 	weir_peers_init(workload);
 

@@ -116,6 +116,9 @@ bool weir_workload_poll(struct weir_workload *workload, unsigned int worker, uin
 /* Why a worker must poll even if its nodes have nothing to do. It is always up to date. */
 struct weir_workload_agenda {
 	uint64_t next_ps; /* of its timers and the profile's events; or WEIR_NEVER */
+	/* After the jobs have stopped: when an event next ends. The drain does not wait for that.
+	 */
+	uint64_t event_end_ps;
 	bool has_news; /* which may begin the jobs, end an iteration, or end a job */
 };
 

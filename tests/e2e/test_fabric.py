@@ -224,6 +224,23 @@ def test_a_link_that_comes_back_is_used_again(sim, events, lost, missed):
         1000 - missed, abs=4)
 
 
+@pytest.mark.parametrize("kind, keys", [
+    ("link-down", {}), ("link-silent", {}), ("bit-errors", {"bit_error_rate": 0.01})])
+def test_an_event_ends_on_time_after_the_last_frame_has_been_sent(sim, kind, keys):
+    """The stream's 20 us of frames reach the far leaf after 300 us, when the event is over."""
+    lab = leaf_spine(2, 1, 1, delay="100us", failover="1us")
+    fault = event(kind, "10us", "spine0-leaf1", duration="50us", **keys)
+    result = sim(lab, profile(stream("20us"), fault=fault)).json
+    assert result["events"]["fault"]["happened"]
+    assert (result["jobs"]["j"]["data_rx_frames"], result["totals"]["drops"]) == (40, 0)
+
+
+def test_a_run_does_not_wait_for_an_event_to_end(sim):
+    cut = event("link-down", "100us", duration="1s")
+    result = sim(HALVES, profile(stream("1ms"), cut=cut)).json
+    assert result["elapsed_s"] < 2e-3 and result["log"]["counts"]["link_up"] == 0
+
+
 def test_a_detour_serves_when_no_shortest_path_is_left(sim):
     result = sim(leaf_spine(3, 2, 1, failover="100us"),
                  profile(stream("1ms", flows=16), a=event("link-down", "0us"),
