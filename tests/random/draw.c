@@ -4,6 +4,7 @@
 
 #include <glib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "check/warnings.h"
 #include "reader/loader.h"
@@ -123,4 +124,7 @@ void scenario_free(struct scenario *scenario)
 	weir_spec_free(&scenario->spec);
 	free(scenario->lab);
 	free(scenario->profile);
+	if (scenario->data != NULL)
+		close(scenario->data_fd);
+	free(scenario->data);
 }

@@ -74,6 +74,20 @@ void draw_lab(struct pen *pen, uint64_t fixed_bytes);
 char *draw_direct_fabric(struct pen *pen, unsigned int *channels);
 void draw_profile(struct pen *pen, const struct weir_lab *lab);
 
+struct hosts {
+	unsigned int first, last;
+};
+
+/* The hosts of a job: those of one tenant, or all. */
+struct hosts draw_tenancy(struct pen *pen);
+/* Writes a job's `transport`, and returns its PMTU. */
+unsigned int draw_pmtu_and_transport(struct pen *pen, const struct weir_lab *lab);
+/* A divisor of `whole`, of at most `most`. `whole` is left with the rest. */
+unsigned int draw_ways(struct pen *pen, unsigned int *whole, unsigned int most);
+void draw_inference(struct pen *pen, const struct weir_lab *lab);
+/* A trace, a matrix or background flows. Only one job of a profile may be such. */
+void draw_job_with_file(struct pen *pen, const struct weir_lab *lab);
+
 /* A topology of draw_lab(), and the parts of a lab that it shares with the others. */
 void draw_deployed(struct pen *pen);
 void draw_macsec(struct pen *pen);

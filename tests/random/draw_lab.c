@@ -344,6 +344,14 @@ static void draw_direct(struct pen *pen, uint64_t fixed_bytes)
 	pen->scenario->hazards |= pen->balancing;
 }
 
+/* Watchers may change nothing, and their shims are in every frame's way. */
+static void draw_watchers(struct pen *pen)
+{
+	SAY(pen, "watch = { qps = { limit = %u; };", spread(pen, 1, 1024));
+	SAY(pen, " depths = { enabled = %s; };", ONE_OF(pen, "true", "false"));
+	SAY(pen, " microbursts = { threshold = %u; }; };\n", spread(pen, 2000, 100000));
+}
+
 void draw_lab(struct pen *pen, uint64_t fixed_bytes)
 {
 	/* Each closes the group of defaults. */
@@ -356,6 +364,8 @@ void draw_lab(struct pen *pen, uint64_t fixed_bytes)
 
 	SAY(pen, "format = 1;\n");
 	SAY(pen, "tester = { ring_slots = %u; };\n", 1U << between(pen, 5, 8));
+	if (chance(pen, 8))
+		draw_watchers(pen);
 	if (pen->scenario->seed % DIRECT_EVERY == 0) {
 		draw_direct(pen, fixed_bytes);
 		return;

@@ -96,6 +96,11 @@ static struct job draw_transport(struct pen *pen, const struct weir_lab *lab)
 	return pen->has_uet && chance(pen, 80) ? draw_uet(pen, lab) : draw_rc(pen, lab);
 }
 
+unsigned int draw_pmtu_and_transport(struct pen *pen, const struct weir_lab *lab)
+{
+	return draw_transport(pen, lab).pmtu_bytes;
+}
+
 /* For a pattern in which about `transfers` of that size make up an iteration. */
 static void draw_messages(struct pen *pen, struct job job, unsigned int transfers)
 {
@@ -118,12 +123,7 @@ static void draw_messages(struct pen *pen, struct job job, unsigned int transfer
 		SAY(pen, " channels = 2;");
 }
 
-struct hosts {
-	unsigned int first, last;
-};
-
-/* The hosts of a job: those of one tenant, or all. */
-static struct hosts draw_tenancy(struct pen *pen)
+struct hosts draw_tenancy(struct pen *pen)
 {
 	const unsigned int split = pen->first_tenant_hosts ?: pen->hosts;
 
@@ -205,8 +205,7 @@ static void draw_in_network(struct pen *pen, const struct weir_lab *lab)
 	draw_messages(pen, job, 2 * pen->hosts);
 }
 
-/* A divisor of `whole`, which is left with the rest. */
-static unsigned int draw_ways(struct pen *pen, unsigned int *whole, unsigned int most)
+unsigned int draw_ways(struct pen *pen, unsigned int *whole, unsigned int most)
 {
 	unsigned int ways = between(pen, 1, most);
 
@@ -242,7 +241,7 @@ static void draw_training(struct pen *pen, const struct weir_lab *lab)
 
 static void draw_rpc(struct pen *pen, const struct weir_lab *lab)
 {
-	const unsigned int most_bytes = 4 * draw_transport(pen, lab).pmtu_bytes;
+	const unsigned int most_bytes = 4 * draw_pmtu_and_transport(pen, lab);
 
 	SAY(pen, " pattern = \"rpc\"; calls = %u;", between(pen, 1, 40));
 	SAY(pen, " request = %u;", spread(pen, 1, most_bytes));
@@ -281,7 +280,7 @@ static void draw_jobs(struct pen *pen, const struct weir_lab *lab)
 {
 	static void (*const patterns[])(struct pen *, const struct weir_lab *) = {
 		draw_incast,   draw_incast, draw_incast, draw_permutation, draw_collective,
-		draw_training, draw_rpc,    draw_stream, draw_stream,
+		draw_training, draw_rpc,    draw_stream, draw_stream,	   draw_inference,
 	};
 
 	SAY(pen, "jobs = {\n");
@@ -293,9 +292,13 @@ static void draw_jobs(struct pen *pen, const struct weir_lab *lab)
 		SAY(pen, "  j%u = { start = \"%uus\";", i, start_us);
 		if (i > 1 && start_us % 5 == 0)
 			SAY(pen, " after = \"j%u\";", i - 1);
+		if (chance(pen, 10))
+			SAY(pen, " warmup = \"%uns\";", spread(pen, 1, 5000));
 		draw_class(pen);
 		if (draws_in_network(pen, lab, i == 1 ? 85 : 35))
 			draw_in_network(pen, lab);
+		else if (pen->scenario->data == NULL && chance(pen, 15))
+			draw_job_with_file(pen, lab);
 		else
 			patterns[weir_rng_below(&pen->rng, WEIR_DIM(patterns))](pen, lab);
 		SAY(pen, " };\n");

@@ -28,6 +28,8 @@ static int run_once(const struct scenario *scenario, struct outcome *outcome,
 static void show(const struct scenario *scenario)
 {
 	printf("# lab.cfg\n%s\n# profile.cfg\n%s\n", scenario->lab ?: "", scenario->profile ?: "");
+	if (scenario->data != NULL)
+		printf("# The file that it names\n%s\n", scenario->data);
 	if (scenario->workers == 0)
 		printf("# As: weir sim lab.cfg profile.cfg --seed %" PRIu64 "\n", scenario->seed);
 	else

@@ -17,6 +17,7 @@ simulate = executable(
   'draw_deployed.c',
   'draw_direct.c',
   'draw_lab.c',
+  'draw_models.c',
   'draw_profile.c',
   'draw_reduction.c',
   'invariants.c',

@@ -126,9 +126,10 @@ static uint64_t lab_now_ps(void)
  * Changes when a frame is sent or received that an idle or deadlocked network would not have, or a
  * job takes a step.
  */
-static uint64_t movement(const struct weir_network *network)
+static uint64_t movement(const struct weir_network *network, const struct testimony *testimony)
 {
-	uint64_t sum = 0;
+	/* A host without a link or credit drops what it sends, before its port counts that. */
+	uint64_t sum = testimony->sent_frames;
 
 	for (unsigned int w = 0; w < network->workers; w++)
 		sum += weir_workload_agenda(network->run.workload, w)->next_ps;
@@ -186,8 +187,11 @@ static void supervise(struct weir_live *live, struct outcome *outcome)
 		for (unsigned int n = 0; n < 2 * live->plan.workers; n++)
 			pass_any();
 		follow_liveness(live->network.rib);
-		if (movement(&live->network) != moved) {
-			moved = movement(&live->network);
+
+		const uint64_t now_moved = movement(&live->network, &outcome->testimony);
+
+		if (now_moved != moved) {
+			moved = now_moved;
 			moved_ps = active_ps = lab_now_ps();
 			idle_rounds = 0;
 		} else if (idle_rounds > RESTLESS_ROUNDS) {

@@ -30,6 +30,8 @@ struct scenario {
 	uint64_t seed;
 	char *lab;
 	char *profile;
+	char *data; /* the one file that the profile names, or NULL */
+	int data_fd;
 	struct weir_spec spec;
 	unsigned int hazards;
 	unsigned int workers; /* 0 for virtual time */

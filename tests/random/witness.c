@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "witness.h"
 
+#include <glib.h>
 #include <isa-l/crc64.h>
-#include <search.h>
 
 #include "least_time.h"
 #include "spec/trim.h"
@@ -54,10 +54,10 @@ static struct {
 	const struct weir_network *network;
 	struct testimony *testimony;
 	uint32_t **first_psns; /* by node and queue pair: of its own requests */
-	void *flows;
-	void *departures;
-	void *arrivals;
-	void *tries;
+	GHashTable *flows;
+	GHashTable *departures;
+	GHashTable *arrivals;
+	GHashTable *tries;
 } witness;
 
 static void *must(void *allocated)
@@ -67,24 +67,26 @@ static void *must(void *allocated)
 	return allocated;
 }
 
-static int compare_keys(const void *a, const void *b)
+static guint hash_key(gconstpointer entry)
 {
-	return (*(const uint64_t *)a > *(const uint64_t *)b) -
-	       (*(const uint64_t *)a < *(const uint64_t *)b);
+	return (guint)weir_mix64(*(const uint64_t *)entry);
+}
+
+static GHashTable *new_table(GDestroyNotify free_entry)
+{
+	return g_hash_table_new_full(hash_key, g_int64_equal, free_entry, NULL);
 }
 
 /* An entry begins with its key, and a new one is otherwise zeros. */
-static void *entry_of(void **tree, uint64_t key, size_t bytes)
+static void *entry_of(GHashTable *table, uint64_t key, size_t bytes)
 {
-	void **found = tfind(&key, tree, compare_keys);
+	uint64_t *entry = g_hash_table_lookup(table, &key);
 
-	if (found != NULL)
-		return *found;
-
-	uint64_t *entry = must(calloc(1, bytes));
-
+	if (entry != NULL)
+		return entry;
+	entry = must(calloc(1, bytes));
 	*entry = key;
-	must(tsearch(entry, tree, compare_keys));
+	g_hash_table_add(table, entry);
 	return entry;
 }
 
@@ -100,7 +102,7 @@ struct observed {
 /* Tenants may use the same addresses. */
 static struct flow *flow_in(uint16_t tenant, const struct observed *s)
 {
-	return entry_of(&witness.flows, s->tuple + tenant, sizeof(struct flow));
+	return entry_of(witness.flows, s->tuple + tenant, sizeof(struct flow));
 }
 
 static uint16_t tenant_of(const struct weir_host *host)
@@ -159,7 +161,7 @@ static struct tries *tries_of(const struct weir_host *host, const uint8_t *ip, u
 {
 	const struct weir_ip peer = to_peer ? weir_ip_dst(ip) : weir_ip_src(ip);
 
-	return entry_of(&witness.tries,
+	return entry_of(witness.tries,
 			crc64_ecma_refl(weir_mix64((uint64_t)host->index << 32 | remote_qpn),
 					peer.bytes, sizeof(peer.bytes)),
 			sizeof(struct tries));
@@ -212,7 +214,7 @@ static void follow_request(const struct weir_host *host, const struct observed *
 
 static struct departure *departure_of(const struct observed *s)
 {
-	return entry_of(&witness.departures, s->flow->key ^ s->fingerprint,
+	return entry_of(witness.departures, s->flow->key ^ s->fingerprint,
 			sizeof(struct departure));
 }
 
@@ -267,7 +269,7 @@ static bool place(struct flow *flow, uint64_t fingerprint)
 
 static struct arrivals *arrivals_at(uint32_t node, uint32_t qpn, bool responses)
 {
-	return entry_of(&witness.arrivals, (uint64_t)node << 32 | qpn << 1 | responses,
+	return entry_of(witness.arrivals, (uint64_t)node << 32 | qpn << 1 | responses,
 			sizeof(struct arrivals));
 }
 
@@ -388,11 +390,27 @@ static void see_received(struct weir_port *port, struct rte_mbuf **frames, unsig
 	witness.host_ops->rx(port, frames, count, now_ps);
 }
 
+static void free_flow(void *flow)
+{
+	free(((struct flow *)flow)->sent);
+	free(flow);
+}
+
+static void free_arrivals(void *arrivals)
+{
+	free(((struct arrivals *)arrivals)->seen);
+	free(arrivals);
+}
+
 void witness_begin(const struct weir_network *network, struct testimony *testimony)
 {
 	*testimony = (struct testimony){0};
 	witness.network = network;
 	witness.testimony = testimony;
+	witness.flows = new_table(free_flow);
+	witness.arrivals = new_table(free_arrivals);
+	witness.tries = new_table(free);
+	witness.departures = new_table(free);
 	witness_reduction_begin(network, testimony);
 	witness.first_psns = must(calloc(network->spec->lab.node_count, sizeof(uint32_t *)));
 	for (uint32_t node = 0; node < network->spec->lab.node_count; node++) {
@@ -416,29 +434,16 @@ void witness_begin(const struct weir_network *network, struct testimony *testimo
 	}
 }
 
-static void free_flow(void *flow)
-{
-	free(((struct flow *)flow)->sent);
-	free(flow);
-}
-
-static void free_arrivals(void *arrivals)
-{
-	free(((struct arrivals *)arrivals)->seen);
-	free(arrivals);
-}
-
 void witness_end(void)
 {
 	for (uint32_t node = 0; node < witness.network->spec->lab.node_count; node++)
 		free(witness.first_psns[node]);
 	free(witness.first_psns);
-	tdestroy(witness.flows, free_flow);
-	tdestroy(witness.arrivals, free_arrivals);
-	tdestroy(witness.tries, free);
-	tdestroy(witness.departures, free);
+	g_hash_table_destroy(witness.flows);
+	g_hash_table_destroy(witness.arrivals);
+	g_hash_table_destroy(witness.tries);
+	g_hash_table_destroy(witness.departures);
 	witness_reduction_end();
 	least_time_forget();
 	witness_uet_forget();
-	witness.flows = witness.departures = witness.arrivals = witness.tries = NULL;
 }
