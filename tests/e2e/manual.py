@@ -12,7 +12,7 @@ PAGES = ["README.md", *sorted(str(path.relative_to(ROOT)) for path in ROOT.glob(
 BLOCK = re.compile(r"^(?: *<!-- ([\w ]+): (.*?) -->\n)? *```(\w*)\n((?s:.*?))^ *```\n", re.M)
 
 
-@dataclasses.dataclass
+@dataclasses.dataclass(frozen=True)
 class Block:
     """A fenced block, and the `<!-- MARK: REMARK -->` on the line above it, if there is one."""
 
@@ -20,6 +20,7 @@ class Block:
     remark: str
     language: str
     text: str
+    offset: int
 
 
 def text_of(page):
@@ -27,9 +28,9 @@ def text_of(page):
 
 
 def blocks(page, language=None):
-    return [Block(mark, remark, its_language, textwrap.dedent(text))
-            for mark, remark, its_language, text in BLOCK.findall(text_of(page))
-            if language in (None, its_language)]
+    return [Block(match[1] or "", match[2] or "", match[3], textwrap.dedent(match[4]),
+                  match.start())
+            for match in BLOCK.finditer(text_of(page)) if language in (None, match[3])]
 
 
 def prose(page):

@@ -7,6 +7,15 @@ exit 0, unless its comment ends in "exit N". After a block that ends in `&`, the
 
     <!-- not run: WHY -->          only its commands' options and files are checked
     <!-- run: in a namespace -->   it runs as root, and has the network and /run to itself
+    <!-- run: in a namespace, with snappi -->   likewise, but only if snappi is installed
+    <!-- save as: FILE -->         a `python` block that the script uses
+
+In the README and the tutorials, a `text` block is a part of what the last `sh` block above it
+prints, if that block is run. A line of `...` stands for lines left out, and a line that ends in
+` ...` is cut short.
+
+    <!-- from: FILE -->            it is a part of this file instead, once the script has run
+    <!-- not output: WHAT -->      it is neither
 
 A `cfg` block is a lab or a profile, or top-level settings that replace those of one.
 
@@ -20,7 +29,9 @@ import re
 import shlex
 import shutil
 import signal
+import site
 import subprocess
+import sys
 
 import manual
 import pytest
@@ -29,7 +40,7 @@ from conftest import BINARY, PATIENCE_S, ROOT
 pytestmark = pytest.mark.rig
 each_page = pytest.mark.parametrize("page", manual.PAGES)
 
-MARKS = {("python", "not run"),
+MARKS = {("python", "not run"), ("python", "save as"), ("text", "from"), ("text", "not output"),
          ("sh", ""), ("sh", "not run"), ("sh", "run"), ("cfg", ""), ("cfg", "in"),
          ("text", ""), ("json", ""), ("yaml", ""), ("ini", "")}
 OF_THE_CHECKOUT = re.compile(r"(?<![\w/.])(?:config|traffic-profiles|scripts|contrib|packaging|lib"
@@ -38,6 +49,8 @@ ADDRESS_OR_PRIVILEGE = re.compile(r"\d+(\.\d+){3}|\w:\w\w:\w|::|iface:|\b(sudo|s
 PCI_ADDRESS = re.compile(r"\b[0-9a-f]{2}:[0-9a-f]{2}\.\d")
 LIVE = ("run", "switch", "gen", "serve", "probe", "qualify")
 IN_A_NAMESPACE = ["unshare", "--net", "--mount", "--propagation", "private"]
+SHOW_TRUE_OUTPUT = ("README.md", "docs/tutorials/")
+END_OF_BLOCK = "\f"
 
 
 @functools.cache
@@ -101,16 +114,23 @@ def require_harmless(weir, block):
 def script_of(blocks):
     text = "set -ex -o pipefail\n"
     for block in blocks:
+        text += "first_line=$(($(wc -l <log) + 1))\n"
         text += re.sub(r"(?m)^(.*) # .*\bexit (\d)$", r"s=0; \1 || s=$?; test $s = \2", block.text)
         if block.text.rstrip().endswith("&"):
-            text += "until grep -qxE 'forwarding|ready' log; do kill -0 $!; sleep 0.05; done" \
-                    " 2>/dev/null\n"
+            text += "until tail -n +$first_line log | grep -xE 'forwarding|ready' >/dev/null;" \
+                    " do kill -0 $!; sleep 0.05; done 2>/dev/null\n"
+        text += f"(set +x; echo '{END_OF_BLOCK}') 2>/dev/null\n"
     return text
 
 
 def run_script(folder, script, prefix=()):
+    """Returns what each of its blocks printed."""
+    (folder / "bin").mkdir()
+    (folder / "bin/python3").write_text(f'#!/bin/sh\nexec "{sys.executable}" "$@"\n')
+    (folder / "bin/python3").chmod(0o755)
     environment = os.environ | {
-        "PATH": f"{BINARY.parent}:{os.environ['PATH']}:/usr/sbin:/sbin", "HOME": str(folder),
+        "PATH": f"{BINARY.parent}:{folder}/bin:{os.environ['PATH']}:/usr/sbin:/sbin",
+        "HOME": str(folder), "PYTHONUSERBASE": site.getuserbase(),
         "WEIR_BINARY": str(BINARY), "WEIR_STATE_DIR": str(folder)}
     with (folder / "log").open("a") as log:
         shell = subprocess.Popen([*prefix, "bash", "-c", script], cwd=folder, env=environment,
@@ -121,6 +141,44 @@ def run_script(folder, script, prefix=()):
     finally:
         with contextlib.suppress(ProcessLookupError):
             os.killpg(shell.pid, signal.SIGKILL)
+    return (folder / "log").read_text(errors="replace").split(f"{END_OF_BLOCK}\n")[:-1]
+
+
+def is_excerpt(shown, whole):
+    """Whether `shown` is whole lines of `whole`, in order, with gaps only where it has `...`."""
+    pattern = ""
+    for line in map(str.strip, shown.splitlines()):
+        if line == "...":
+            pattern += r"(?:.*\n)*?"
+        else:
+            cut = line.endswith(" ...")
+            pattern += " *" + re.escape(line.removesuffix("...")) + (r".+\n" if cut else r"\n")
+    return bool(re.search(f"^{pattern}", whole, re.M))
+
+
+def check_text_blocks(page, folder, blocks_run, outputs):
+    if not page.startswith(SHOW_TRUE_OUTPUT):
+        return
+    output_of = dict(zip(blocks_run, outputs, strict=True))
+    output = None
+    for block in manual.blocks(page):
+        if block.language == "sh":
+            output = output_of.get(block)
+        elif block.mark == "from":
+            whole = (folder / block.remark).read_text()
+            assert is_excerpt(block.text, whole), f"{page} shows\n{block.text}\nof\n{whole}"
+        elif (block.language, block.mark) == ("text", "") and output is not None:
+            assert is_excerpt(block.text, output), f"{page} shows\n{block.text}\nof\n{output}"
+
+
+def run_in_a_namespace(weir, folder, blocks):
+    own_run = "mount -t tmpfs tmpfs /run"
+    if subprocess.run([*IN_A_NAMESPACE, *own_run.split()], capture_output=True).returncode != 0:
+        pytest.skip("needs the privilege to make network namespaces")
+    for block in blocks:
+        require_harmless(weir, block)
+    return run_script(folder, f"{own_run} && ip link set lo up || exit\n{script_of(blocks)}",
+                      IN_A_NAMESPACE)
 
 
 def load_example(weir, folder, block):
@@ -150,7 +208,7 @@ def test_the_examples_work(weir, checkout, page):
     blocks = [block for block in manual.blocks(page, "sh") if not block.mark]
     for block in blocks:
         require_harmless(weir, block)
-    run_script(checkout, script_of(blocks))
+    check_text_blocks(page, checkout, blocks, run_script(checkout, script_of(blocks)))
     for block in manual.blocks(page, "cfg"):
         load_example(weir, checkout, block)
 
@@ -158,13 +216,27 @@ def test_the_examples_work(weir, checkout, page):
 @pytest.mark.parametrize("page", [page for page in manual.PAGES
                                   if any(block.mark == "run" for block in manual.blocks(page))])
 def test_the_examples_for_root_work_in_a_namespace(weir, checkout, page):
-    own_run = "mount -t tmpfs tmpfs /run"
-    if subprocess.run([*IN_A_NAMESPACE, *own_run.split()], capture_output=True).returncode != 0:
-        pytest.skip("needs the privilege to make network namespaces")
+    run_in_a_namespace(weir, checkout, [block for block in manual.blocks(page)
+                                        if block.mark == "run" and "snappi" not in block.remark])
+
+
+def test_the_snappi_tutorial_prints_what_it_shows(weir, checkout):
+    pytest.importorskip("snappi", reason="needs snappi, which Debian does not package")
+    page = "docs/tutorials/snappi.md"
+    for block in manual.blocks(page, "python"):
+        (checkout / block.remark).write_text(block.text)
     blocks = [block for block in manual.blocks(page) if block.mark == "run"]
-    for block in blocks:
-        require_harmless(weir, block)
-    run_script(checkout, f"{own_run} || exit\n{script_of(blocks)}", IN_A_NAMESPACE)
+    outputs = run_in_a_namespace(weir, checkout, blocks)
+    check_text_blocks(page, checkout, blocks, outputs)
+    assert not re.search(r"^h2\.p0 +\d{3}", "".join(outputs), re.M), "the flow was flooded"
+
+
+@pytest.mark.parametrize("shown, matches", [
+    ("b  2\nc  3\n", True), ("a  1\n...\nc  3\n", True), ("a ...\nb  2\n", True),
+    ("a  1\nc  3\n", False), ("c  3\n...\na  1\n", False), ("a  2\n", False), ("a 1\n", False),
+    ("a\n", False), ("1\n", False), ("a  .\n", False)])
+def test_an_excerpt_leaves_out_only_what_it_marks(shown, matches):
+    assert is_excerpt(shown, "a  1\n  b  2\nc  3\n") == matches
 
 
 @each_page
