@@ -2,6 +2,7 @@
 subdir('nic')
 subdir('races')
 subdir('random')
+subdir('reference')
 subdir('unit')
 if cmocka_dep.found()
   subdir('fuzz')

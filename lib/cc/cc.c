@@ -4,7 +4,7 @@
 
 #include "base/macros.h"
 
-/* Each NAME stands for a `const struct weir_cc_algorithm weir_cc_NAME`. */
+/* Each NAME stands for a `const struct weir_cc_algorithm weir_cc_NAME` and weir_NAME_keys. */
 #define ALGORITHMS(X) \
 	X(dcqcn) \
 	X(dctcp) \
@@ -13,10 +13,12 @@
 	X(nscc) \
 	X(rccc)
 
-#define DECLARE(id) extern const struct weir_cc_algorithm weir_cc_##id;
+#define DECLARE(id) \
+	extern const struct weir_cc_algorithm weir_cc_##id; \
+	extern const struct weir_key weir_##id##_keys[];
 #define ADDRESS(id) &weir_cc_##id,
 #define CHOICE(id) #id,
-#define GROUP(id) {.name = #id},
+#define GROUP(id) {.name = #id, .tables = WEIR_TABLES(weir_##id##_keys)},
 
 ALGORITHMS(DECLARE)
 

@@ -53,7 +53,7 @@ static const struct weir_dcqcn_spec dcqcn_presets[] = {
 	.name = "preset", .type = WEIR_KEY_CHOICE, .choices = WEIR_CHOICES("nvidia", "paper")
 
 #define KEY(key, kind, field) WEIR_KEY(key, kind, struct weir_dcqcn_spec, field)
-static const struct weir_key dcqcn_keys[] = {
+const struct weir_key weir_dcqcn_keys[] = {
 	{PRESET_KEY},
 	{KEY("cnp_interval", TIME, cnp_interval_ps), .max = MAX_PERIOD_PS},
 	{KEY("cut_interval", TIME, cut_interval_ps), .max = MAX_PERIOD_PS},
@@ -285,7 +285,7 @@ const struct weir_cc_algorithm weir_cc_dcqcn = {
 	.name = "dcqcn",
 	.runs_on_nics = true,
 	.state_bytes = sizeof(struct weir_dcqcn),
-	.keys = dcqcn_keys,
+	.keys = weir_dcqcn_keys,
 	.read_special_keys = read_special_keys,
 	.feedback = feedback,
 	.init = init,

@@ -14,7 +14,7 @@
 _Static_assert(sizeof(struct weir_dctcp_spec) <= WEIR_CC_CONFIG_BYTES, "the config must fit");
 
 #define KEY(key, kind, field) WEIR_KEY(key, kind, struct weir_dctcp_spec, field)
-static const struct weir_key dctcp_keys[] = {
+const struct weir_key weir_dctcp_keys[] = {
 	{KEY("g", REAL, g), .preset = "1/16", .high = 1},
 	{KEY("initial_window", INTEGER, initial_window_frames), .preset = "64", .min = 1,
 	 .max = MAX_FRAMES},
@@ -101,7 +101,7 @@ static void on_loss(struct weir_cc *cc, const struct weir_cc_loss *loss)
 const struct weir_cc_algorithm weir_cc_dctcp = {
 	.name = "dctcp",
 	.state_bytes = sizeof(struct weir_dctcp),
-	.keys = dctcp_keys,
+	.keys = weir_dctcp_keys,
 	.feedback = feedback,
 	.init = init,
 	.on_ack = on_ack,

@@ -23,7 +23,7 @@
 _Static_assert(sizeof(struct weir_hpcc_spec) <= WEIR_CC_CONFIG_BYTES, "the config must fit");
 
 #define KEY(key, kind, field) WEIR_KEY(key, kind, struct weir_hpcc_spec, field)
-static const struct weir_key hpcc_keys[] = {
+const struct weir_key weir_hpcc_keys[] = {
 	{KEY("utilization", REAL, utilization), .preset = "95%", .low = 0.01, .high = 1},
 	{KEY("max_stage", INTEGER, max_stage), .preset = "0", .max = 1000000},
 	{KEY("additive", RATE, additive_bps), .preset = "auto", .word = "auto",
@@ -148,7 +148,7 @@ static void on_ack(struct weir_cc *cc, const struct weir_cc_ack *ack)
 const struct weir_cc_algorithm weir_cc_hpcc = {
 	.name = "hpcc",
 	.state_bytes = sizeof(struct weir_hpcc),
-	.keys = hpcc_keys,
+	.keys = weir_hpcc_keys,
 	.feedback = feedback,
 	.init = init,
 	.on_ack = on_ack,

@@ -31,7 +31,7 @@ struct config {
 };
 
 #define KEY(key, kind, field) WEIR_KEY(key, kind, struct config, field)
-static const struct weir_key nscc_keys[] = {
+const struct weir_key weir_nscc_keys[] = {
 	{KEY("target_delay", TIME, target_ps), .preset = "auto", .word = "auto", .min = WEIR_NS,
 	 .max = WEIR_S},
 	{KEY("initial_window", INTEGER, initial_window_frames), .preset = "auto", .word = "auto",
@@ -237,7 +237,7 @@ const struct weir_cc_algorithm weir_cc_nscc = {
 	.name = "nscc",
 	.is_for_uet = true,
 	.state_bytes = sizeof(struct nscc),
-	.keys = nscc_keys,
+	.keys = weir_nscc_keys,
 	.feedback = feedback,
 	.init = init,
 	.on_ack = on_ack,

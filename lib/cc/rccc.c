@@ -15,7 +15,7 @@ struct config {
 	double oversubscription;
 };
 
-static const struct weir_key rccc_keys[] = {
+const struct weir_key weir_rccc_keys[] = {
 	{WEIR_KEY("oversubscription", REAL, struct config, oversubscription), .low = 1,
 	 .high = 1000},
 	{0},
@@ -66,7 +66,7 @@ const struct weir_cc_algorithm weir_cc_rccc = {
 	.name = "rccc",
 	.is_for_uet = true,
 	.state_bytes = sizeof(struct weir_cc),
-	.keys = rccc_keys,
+	.keys = weir_rccc_keys,
 	.feedback = feedback,
 	.init = init,
 };

@@ -20,7 +20,7 @@ _Static_assert(sizeof(struct weir_timely_spec) <= WEIR_CC_CONFIG_BYTES, "the con
 
 #define KEY(key, kind, field) WEIR_KEY(key, kind, struct weir_timely_spec, field)
 #define AUTO .preset = "auto", .word = "auto"
-static const struct weir_key timely_keys[] = {
+const struct weir_key weir_timely_keys[] = {
 	{KEY("low_rtt", TIME, low_rtt_ps), AUTO, .max = MAX_RTT_PS},
 	{KEY("high_rtt", TIME, high_rtt_ps), AUTO, .min = WEIR_NS, .max = MAX_RTT_PS},
 	{KEY("gradient_rtt", TIME, gradient_rtt_ps), AUTO, .min = WEIR_NS, .max = MAX_RTT_PS},
@@ -40,8 +40,8 @@ static const struct weir_key timely_keys[] = {
 static int check_thresholds(struct weir_cc_settings group, void *config, struct weir_error *err)
 {
 	const struct weir_timely_spec *spec = config;
-	const int rc = weir_keys_read(group.profile, timely_keys, config, err)
-			       ?: weir_keys_read(group.job, timely_keys, config, err);
+	const int rc = weir_keys_read(group.profile, weir_timely_keys, config, err)
+			       ?: weir_keys_read(group.job, weir_timely_keys, config, err);
 
 	if (rc == 0 && spec->low_rtt_ps != WEIR_CC_AUTO && spec->low_rtt_ps > spec->high_rtt_ps)
 		return WEIR_REFUSE(weir_cc_given(group, "high_rtt"), err,
@@ -114,7 +114,7 @@ static void on_ack(struct weir_cc *cc, const struct weir_cc_ack *ack)
 const struct weir_cc_algorithm weir_cc_timely = {
 	.name = "timely",
 	.state_bytes = sizeof(struct weir_timely),
-	.keys = timely_keys,
+	.keys = weir_timely_keys,
 	.read_special_keys = check_thresholds,
 	.feedback = feedback,
 	.init = init,

@@ -1,14 +1,14 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Parses a single value, and checks it against its key's limits. */
+#include "config/value.h"
+
 #include <ctype.h>
-#include <glib.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/units.h"
-#include "config/keys.h"
 
 static const char *skip_spaces(const char *text)
 {
@@ -173,7 +173,7 @@ static void describe_range(const struct weir_key *key, GString *out)
 				       max);
 }
 
-static void describe(const struct weir_key *key, GString *out)
+void weir_value_describe(const struct weir_key *key, GString *out)
 {
 	if (key->type == WEIR_KEY_BOOL) {
 		g_string_append(out, "true or false");
@@ -200,7 +200,7 @@ static int reject(const struct weir_setting *setting, const struct weir_key *key
 {
 	g_autoptr(GString) accepted = g_string_new(NULL);
 
-	describe(key, accepted);
+	weir_value_describe(key, accepted);
 	return weir_setting_reject(setting, err, "%s", accepted->str);
 }
 

@@ -2,6 +2,7 @@
 /* A host's `peer`: how to reach the `weir peer` or the perftest that drives its NIC. */
 #include <ctype.h>
 
+#include "reader/key_tables.h"
 #include "reader/lab_reader.h"
 
 #define KEY(key, kind, field) WEIR_KEY(key, kind, struct weir_peer_spec, field)
@@ -34,6 +35,13 @@ static const struct weir_key perftest_keys[] = {
 	{KEY("report_gbits", BOOL, perftest.report_gbits), .preset = "false"},
 	{0},
 };
+
+static const struct weir_key *const program_tables[][2] = {{agent_keys}, {perftest_keys}};
+
+const struct weir_key *const *weir_peer_tables(unsigned int program)
+{
+	return program_tables[program];
+}
 
 static int read_address(const struct weir_setting *given, uint16_t port,
 			struct weir_service *address, struct weir_error *err)

@@ -11,18 +11,34 @@
 
 #define KEY(key, kind, field) WEIR_KEY(key, kind, struct weir_job_spec, field)
 #define ALGORITHM_KEY(...) \
-	KEY("algorithm", CHOICE, collective.algorithm), .choices = WEIR_CHOICES(__VA_ARGS__)
+	KEY("algorithm", CHOICE, collective.algorithm), .preset = "ring", \
+							.choices = WEIR_CHOICES(__VA_ARGS__)
 #define CHUNK_KEY KEY("chunk", SIZE, collective.chunk_bytes), .min = 1, .max = INT64_C(1) << 50
+
+struct sweep {
+	uint64_t from_bytes;
+	uint64_t to_bytes;
+	uint32_t factor;
+};
+
+#define SWEEP_KEY(key, kind, field) WEIR_KEY(key, kind, struct sweep, field)
+static const struct weir_key sweep_keys[] = {
+	{SWEEP_KEY("from", SIZE, from_bytes), .min = 1, .max = WEIR_MAX_JOB_BYTES,
+	 .required = true},
+	{SWEEP_KEY("to", SIZE, to_bytes), .min = 1, .max = WEIR_MAX_JOB_BYTES, .required = true},
+	{SWEEP_KEY("factor", INTEGER, factor), .preset = "2", .min = 2, .max = 1 << 20},
+	{0},
+};
 
 const struct weir_key weir_collective_keys[] = {
 	{WEIR_SIZE_KEY},
-	{.name = "sizes"},
-	{KEY("compute", TIME, training.compute_ps), .max = WEIR_MAX_TIME_PS},
+	{.name = "sizes", .tables = WEIR_TABLES(sweep_keys)},
+	{KEY("compute", TIME, training.compute_ps), .preset = "0", .max = WEIR_MAX_TIME_PS},
 	{0},
 };
 
 const struct weir_key weir_straggler_keys[] = {
-	{KEY("compute_jitter", TIME, training.jitter_ps), .max = WEIR_MAX_TIME_PS},
+	{KEY("compute_jitter", TIME, training.jitter_ps), .preset = "0", .max = WEIR_MAX_TIME_PS},
 	{.name = "stragglers"},
 	{KEY("straggler_factor", REAL, training.straggler_factor), .preset = "2", .low = 1,
 	 .high = 1000},
@@ -54,24 +70,9 @@ const struct weir_key weir_reduce_keys[] = {
 const struct weir_key weir_gather_scatter_keys[] = {{.name = "root"}, {0}};
 
 const struct weir_key weir_all_to_all_keys[] = {
-	{KEY("algorithm", CHOICE, collective.pairwise),
+	{KEY("algorithm", CHOICE, collective.pairwise), .preset = "all-at-once",
 	 .choices = WEIR_CHOICES("all-at-once", "pairwise")},
-	{KEY("skew", REAL, collective.skew), .high = 8},
-	{0},
-};
-
-struct sweep {
-	uint64_t from_bytes;
-	uint64_t to_bytes;
-	uint32_t factor;
-};
-
-#define SWEEP_KEY(key, kind, field) WEIR_KEY(key, kind, struct sweep, field)
-static const struct weir_key sweep_keys[] = {
-	{SWEEP_KEY("from", SIZE, from_bytes), .min = 1, .max = WEIR_MAX_JOB_BYTES,
-	 .required = true},
-	{SWEEP_KEY("to", SIZE, to_bytes), .min = 1, .max = WEIR_MAX_JOB_BYTES, .required = true},
-	{SWEEP_KEY("factor", INTEGER, factor), .preset = "2", .min = 2, .max = 1 << 20},
+	{KEY("skew", REAL, collective.skew), .preset = "0", .high = 8},
 	{0},
 };
 

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* A profile's `events`: what happens to links and hosts while the jobs run. */
 #include "base/units.h"
+#include "reader/key_tables.h"
 #include "reader/names.h"
 #include "reader/profile_reader.h"
 
@@ -54,6 +55,11 @@ static const struct weir_key *const *const kind_tables[] = {
 	[WEIR_EVENT_STUCK_PAUSE] = WEIR_TABLES(event_keys, pause_keys, duration_key),
 	[WEIR_EVENT_LINK_SILENT] = WEIR_TABLES(event_keys, link_key, duration_key),
 };
+
+const struct weir_key *const *weir_event_tables(unsigned int kind)
+{
+	return kind_tables[kind];
+}
 
 static int read_keys(const struct weir_setting *group, struct weir_event_spec *event,
 		     struct weir_error *err)

@@ -1,11 +1,12 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* A lab's `exact`. */
+#include "reader/key_tables.h"
 #include "reader/lab_reader.h"
 #include "reader/names.h"
 #include "spec/exact.h"
 
 #define KEY(key, kind, field) WEIR_KEY(key, kind, struct weir_exact_rule, field)
-static const struct weir_key rule_keys[] = {
+const struct weir_key weir_exact_keys[] = {
 	{.name = "port", .required = true},
 	{KEY("qp", INTEGER, qp), .preset = "1", .min = 1, .max = WEIR_MAX_EXACT_QPS},
 	{KEY("kind", CHOICE, kind), .preset = "data",
@@ -39,7 +40,7 @@ static int read_rule(const struct weir_lab *lab, const struct weir_setting *grou
 		     struct weir_exact_rule *rule, struct weir_error *err)
 {
 	const struct weir_setting *delay = weir_setting_find(group, "delay");
-	int rc = weir_keys_load(group, rule_keys, rule, err);
+	int rc = weir_keys_load(group, weir_exact_keys, rule, err);
 
 	g_strlcpy(rule->name, group->name, WEIR_NAME_BYTES);
 	rc = rc

@@ -7,6 +7,7 @@
 #include "base/macros.h"
 #include "base/units.h"
 #include "reader/fabric.h"
+#include "reader/key_tables.h"
 #include "spec/lag.h"
 
 #define MAX_FABRIC_LINKS (1 << 18)
@@ -307,6 +308,11 @@ static const struct topology {
 	 weir_shape_torus,
 	 weir_make_direct},
 };
+
+const struct weir_key *const *weir_topology_tables(unsigned int topology)
+{
+	return topologies[topology].keys;
+}
 
 /* Adds the topology's nodes to `root`, under whatever `root` itself says of them. */
 static void generate(const struct weir_fabric *fabric, struct weir_origin origin,

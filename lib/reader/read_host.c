@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* One member of a lab's `hosts`. Its addresses are read later, with everyone's. */
+#include "reader/key_tables.h"
 #include "reader/lab_reader.h"
 
 #define KEY(key, kind, field) WEIR_KEY(key, kind, struct weir_host_spec, field)
@@ -21,7 +22,10 @@ const struct weir_key weir_host_port_keys[] = {
 	{0},
 };
 
-static const struct weir_key own_keys[] = {{.name = "peer"}, {.name = "lags"}, {0}};
+static const struct weir_key own_keys[] = {
+	{.name = "peer"},
+	{.name = "lags", .tables = WEIR_TABLES(weir_bond_keys), .has_members = true},
+	{0}};
 
 const struct weir_key *const weir_host_tables[] = {
 	weir_node_keys, weir_host_keys, weir_port_own_keys, weir_port_keys, weir_host_port_keys,

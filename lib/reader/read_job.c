@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* One member of a profile's `jobs`: what all patterns share, and the list of patterns. */
 #include "base/macros.h"
+#include "reader/key_tables.h"
 #include "reader/names.h"
 #include "reader/profile_reader.h"
 
@@ -82,6 +83,11 @@ static const struct pattern {
 	[WEIR_PATTERN_TRACE] = {GROUP(any_ranks_key, weir_trace_keys, weir_round_keys),
 				weir_finish_trace},
 };
+
+const struct weir_key *const *weir_pattern_tables(unsigned int pattern)
+{
+	return patterns[pattern].tables;
+}
 
 /* The first pattern that has a key, or NULL. */
 static const char *owner_of(const char *key)

@@ -4,6 +4,7 @@
 
 #include "config/wildcards.h"
 #include "reader/fabric.h"
+#include "reader/key_tables.h"
 #include "reader/lab_reader.h"
 #include "spec/lag.h"
 
@@ -11,6 +12,18 @@ static const struct weir_key trunk_key[] = {{.name = "trunk"}, {0}};
 static const struct weir_key *const default_tables[] = {
 	weir_port_keys,	  weir_host_port_keys, trunk_key, weir_node_keys,
 	weir_switch_keys, weir_host_keys,      NULL,
+};
+
+#define KEY(key, kind, field) WEIR_KEY(key, kind, struct weir_tester_spec, field)
+static const struct weir_key tester_keys[] = {
+	{KEY("ring_slots", INTEGER, ring_slots), .preset = "256", .min = 32, .max = 16384,
+	 .power_of_two = true},
+	{KEY("catch_up", TIME, catch_up_ps), .preset = "20us", .max = WEIR_S},
+	{KEY("memory", SIZE, memory_bytes), .preset = "2GiB", .min = 1 << 20,
+	 .max = INT64_C(1) << 40},
+	{KEY("neighbour_timeout", TIME, neighbour_timeout_ps), .preset = "5s", .min = WEIR_MS,
+	 .max = 600 * WEIR_S},
+	{0},
 };
 
 const struct weir_key weir_lab_keys[] = {
@@ -23,22 +36,16 @@ const struct weir_key weir_lab_keys[] = {
 	 .has_members = true,
 	 .switch_decides = true},
 	{.name = "hosts", .tables = weir_host_tables, .has_members = true, .each_decides = true},
-	{.name = "tester", .each_decides = true},
-	{.name = "exact", .changeable = true},
-	{.name = "nics_under_test"},
-	{.name = "watch", .changeable = true, .each_decides = true},
-	{0},
-};
-
-#define KEY(key, kind, field) WEIR_KEY(key, kind, struct weir_tester_spec, field)
-static const struct weir_key tester_keys[] = {
-	{KEY("ring_slots", INTEGER, ring_slots), .preset = "256", .min = 32, .max = 16384,
-	 .power_of_two = true},
-	{KEY("catch_up", TIME, catch_up_ps), .preset = "20us", .max = WEIR_S},
-	{KEY("memory", SIZE, memory_bytes), .preset = "2GiB", .min = 1 << 20,
-	 .max = INT64_C(1) << 40},
-	{KEY("neighbour_timeout", TIME, neighbour_timeout_ps), .preset = "5s", .min = WEIR_MS,
-	 .max = 600 * WEIR_S},
+	{.name = "tester", .tables = WEIR_TABLES(tester_keys), .each_decides = true},
+	{.name = "exact",
+	 .tables = WEIR_TABLES(weir_exact_keys),
+	 .has_members = true,
+	 .changeable = true},
+	{.name = "nics_under_test", .tables = WEIR_TABLES(weir_nics_keys)},
+	{.name = "watch",
+	 .tables = WEIR_TABLES(weir_watch_keys),
+	 .changeable = true,
+	 .each_decides = true},
 	{0},
 };
 

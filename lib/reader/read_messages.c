@@ -2,6 +2,7 @@
 /* The keys and checks of all jobs of RC messages, and the simple patterns, such as incast. */
 #include <sys/param.h>
 
+#include "reader/key_tables.h"
 #include "reader/profile_reader.h"
 #include "spec/pairs.h"
 #include "spec/telemetry.h"
@@ -23,7 +24,7 @@ const struct weir_key weir_message_keys[] = {
 	 .max = WEIR_MAX_MESSAGE_BYTES},
 	{KEY("qps", INTEGER, qps), .preset = "1", .min = 1, .max = MAX_HOST_QPS},
 	{KEY("channels", INTEGER, channels), .preset = "1", .min = 1, .max = 64},
-	{.name = "transport"},
+	{.name = "transport", .tables = weir_transport_tables},
 	{0},
 };
 

@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* A lab's `nics_under_test`. */
+#include "reader/key_tables.h"
 #include "reader/lab_reader.h"
 #include "spec/nics.h"
 
 #define KEY(key, kind, field) WEIR_KEY(key, kind, struct weir_nics_spec, field)
-static const struct weir_key nic_keys[] = {
+const struct weir_key weir_nics_keys[] = {
 	{KEY("recovery", CHOICE, recovery), .preset = "any",
 	 .choices = WEIR_CHOICES("any", "go-back-n", "selective")},
 	{KEY("timeout", TIME, timeout_ps), .preset = "any", .min = WEIR_US, .max = 600 * WEIR_S,
@@ -35,7 +36,7 @@ int weir_read_nics(const struct weir_lab_reader *reader)
 		return 0;
 	lab->nics = g_new0(struct weir_nics_spec, 1);
 
-	const int rc = weir_keys_load(group, nic_keys, lab->nics, reader->err);
+	const int rc = weir_keys_load(group, weir_nics_keys, lab->nics, reader->err);
 
 	if (rc == 0 && !is_one_wire(lab))
 		return WEIR_REFUSE(group, reader->err,

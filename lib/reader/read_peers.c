@@ -7,7 +7,7 @@
 #include "spec/pairs.h"
 
 const struct weir_key weir_placement_key[] = {
-	{WEIR_KEY("placement", CHOICE, struct weir_job_spec, is_round_robin),
+	{WEIR_KEY("placement", CHOICE, struct weir_job_spec, is_round_robin), .preset = "block",
 	 .choices = WEIR_CHOICES("block", "round-robin")},
 	{0},
 };

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* What switches and hosts have in common, and what their ports have. */
+#include "reader/key_tables.h"
 #include "reader/lab_reader.h"
 #include "reader/names.h"
 
@@ -85,7 +86,7 @@ const struct weir_key weir_node_keys[] = {
 	 .max = WEIR_S},
 	{WEIR_KEY("telemetry", GROUP, struct weir_node_spec, telemetry),
 	 .keys = weir_telemetry_keys},
-	{.name = "bgp"},
+	{.name = "bgp", .tables = WEIR_TABLES(weir_bgp_keys)},
 	{0},
 };
 

@@ -1,14 +1,15 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* A profile's top level. */
 #include "config/syntax.h"
+#include "reader/key_tables.h"
 #include "reader/loader.h"
 #include "reader/profile_reader.h"
 
 const struct weir_key weir_profile_keys[] = {
 	{.name = "format", .type = WEIR_KEY_INTEGER, .min = 1, .max = 1, .required = true},
-	{.name = "transport"},
-	{.name = "jobs"},
-	{.name = "events"},
+	{.name = "transport", .tables = weir_transport_tables},
+	{.name = "jobs", .has_members = true},
+	{.name = "events", .has_members = true},
 	{.name = "expect"},
 	{0},
 };

@@ -3,6 +3,7 @@
 #include <glib.h>
 #include <stdlib.h>
 
+#include "reader/key_tables.h"
 #include "reader/lab_reader.h"
 #include "reader/names.h"
 #include "reader/profile_reader.h"
@@ -17,16 +18,16 @@ struct route_reader {
 	struct weir_error *err;
 };
 
-static const struct weir_key route_keys[] = {
-	{.name = "to", .required = true},
-	{.name = "via", .required = true},
-	{0},
-};
-
 static const struct weir_key hop_keys[] = {
 	{.name = "via", .required = true},
 	{WEIR_KEY("weight", INTEGER, struct weir_next_hop, weight), .min = 1,
 	 .max = WEIR_MAX_HOP_WEIGHT},
+	{0},
+};
+
+const struct weir_key weir_route_keys[] = {
+	{.name = "to", .required = true},
+	{.name = "via", .required = true, .tables = WEIR_TABLES(hop_keys)},
 	{0},
 };
 
@@ -235,7 +236,7 @@ static int read_destination(const struct route_reader *r, const struct weir_sett
 static int read_route(struct route_reader *r, const struct weir_setting *route)
 {
 	const struct weir_setting *tos = weir_setting_find(route, "to");
-	int rc = weir_keys_load(route, route_keys, r, r->err)
+	int rc = weir_keys_load(route, weir_route_keys, r, r->err)
 			 ?: weir_setting_need_values(tos, r->err);
 
 	if (rc == 0 && weir_setting_count(tos) == 0)

@@ -3,6 +3,7 @@
 #include <sys/param.h>
 
 #include "base/units.h"
+#include "reader/key_tables.h"
 #include "reader/lab_reader.h"
 #include "spec/buffer_plan.h"
 #include "spec/credit_plan.h"
@@ -99,8 +100,8 @@ const struct weir_key weir_switch_keys[] = {
 	{KEY("balance", GROUP, balance), .keys = balance_keys, .switch_decides = true},
 	{KEY("failover", TIME, failover_ps), .preset = "1ms", .max = WEIR_MAX_TIME_PS,
 	 .switch_decides = true},
-	{.name = "lags"},
-	{.name = "vxlan"},
+	{.name = "lags", .tables = WEIR_TABLES(weir_lag_keys), .has_members = true},
+	{.name = "vxlan", .tables = weir_vxlan_tables},
 	{KEY("auto_routes", BOOL, auto_routes), .preset = "true"},
 	{0},
 };
@@ -119,7 +120,7 @@ static const struct weir_key *const lag_tables[] = {weir_lag_keys, weir_port_key
 
 static const struct weir_key own_keys[] = {
 	{.name = "ports", .tables = port_tables, .has_members = true},
-	{.name = "routes"},
+	{.name = "routes", .tables = WEIR_TABLES(weir_route_keys)},
 	{0},
 };
 

@@ -4,6 +4,7 @@
 
 #include "base/units.h"
 #include "flow/tracker.h"
+#include "reader/key_tables.h"
 #include "reader/lab_reader.h"
 #include "reader/names.h"
 
@@ -11,11 +12,6 @@
 struct reach {
 	bool enabled;
 	uint32_t ports;
-};
-
-static const struct weir_key watch_keys[] = {
-	{.name = "qps"},	 {.name = "recorder"}, {.name = "sflow"},
-	{.name = "microbursts"}, {.name = "depths"},   {0},
 };
 
 static const struct weir_key reach_keys[] = {
@@ -79,6 +75,15 @@ static const struct weir_key microburst_keys[] = {
 #undef KEY
 
 static const struct weir_key no_keys[] = {{0}};
+
+const struct weir_key weir_watch_keys[] = {
+	{.name = "qps", .tables = WEIR_TABLES(reach_keys, qps_keys)},
+	{.name = "recorder", .tables = WEIR_TABLES(reach_keys, recorder_keys)},
+	{.name = "sflow", .tables = WEIR_TABLES(reach_keys, sflow_keys)},
+	{.name = "microbursts", .tables = WEIR_TABLES(reach_keys, microburst_keys)},
+	{.name = "depths", .tables = WEIR_TABLES(reach_keys)},
+	{0},
+};
 
 static void watch_ports(struct weir_lab *lab, uint32_t first, uint32_t count,
 			enum weir_watcher watcher, struct reach *reach)
@@ -225,7 +230,7 @@ int weir_read_watch(const struct weir_lab_reader *reader)
 {
 	const struct weir_setting *watch = weir_setting_find(reader->root, "watch");
 	struct reach reach;
-	int rc = weir_keys_check(watch, WEIR_TABLES(watch_keys), reader->err);
+	int rc = weir_keys_check(watch, WEIR_TABLES(weir_watch_keys), reader->err);
 
 	rc = rc ?: read_qps(reader, weir_setting_find(watch, "qps"));
 	rc = rc ?: read_recorder(reader, weir_setting_find(watch, "recorder"));

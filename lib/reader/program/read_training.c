@@ -5,6 +5,7 @@
 
 #include "base/array.h"
 #include "program/training.h"
+#include "reader/key_tables.h"
 #include "reader/profile_reader.h"
 
 #define MAX_PARAMETERS 1e15
@@ -36,7 +37,7 @@ static const struct weir_key model_keys[] = {
 	{KEY("experts_per_token", INTEGER, experts_per_token), .min = 1, .max = 1 << 16},
 	{OWN_KEY("expert_parameters", REAL, expert_parameters), .low = 1, .high = MAX_PARAMETERS},
 	{KEY("fp8_dispatch", BOOL, fp8_dispatch), .preset = "false"},
-	{KEY("skew", REAL, skew), .high = 8},
+	{KEY("skew", REAL, skew), .preset = "0", .high = 8},
 	{0},
 };
 
@@ -66,22 +67,22 @@ static const struct weir_key checkpoint_keys[] = {
 	{0},
 };
 
-static const struct weir_key step_keys[] = {
+const struct weir_key weir_training_step_keys[] = {
 	{KEY("optimizer", CHOICE, optimizer), .preset = "plain",
 	 .choices = WEIR_CHOICES("plain", "sharded")},
 	{KEY("algorithm", CHOICE, algorithm), .preset = "ring",
 	 .choices = WEIR_CHOICES("ring", "tree", "halving-doubling", "in-network")},
 	{KEY("overlap", BOOL, overlap), .preset = "true"},
-	{KEY("gpu_flops", REAL, gpu_flops), .low = 1e3, .high = 1e24},
+	{KEY("gpu_flops", REAL, gpu_flops), .low = 1e3, .high = 1e24, .required = true},
 	{0},
 };
 
 /* Their values go into a plan, not into the job. */
 const struct weir_key weir_training_keys[] = {
-	{.name = "model", .required = true},
-	{.name = "parallel"},
-	{.name = "batch", .required = true},
-	{.name = "checkpoint"},
+	{.name = "model", .required = true, .tables = WEIR_TABLES(model_keys)},
+	{.name = "parallel", .tables = WEIR_TABLES(parallel_keys)},
+	{.name = "batch", .required = true, .tables = WEIR_TABLES(batch_keys)},
+	{.name = "checkpoint", .tables = WEIR_TABLES(checkpoint_keys)},
 	{.name = "optimizer"},
 	{.name = "algorithm"},
 	{.name = "overlap"},
@@ -99,7 +100,7 @@ static int read_keys(const struct weir_job_reader *reader, struct settings *s)
 	rc = rc ?: weir_keys_load(weir_job_given(reader, "batch"), batch_keys, s, err);
 	if (rc == 0 && checkpoint != NULL)
 		rc = weir_keys_load(checkpoint, checkpoint_keys, s, err);
-	rc = rc ?: weir_keys_inherit(NULL, reader->group, step_keys, s, err);
+	rc = rc ?: weir_keys_inherit(NULL, reader->group, weir_training_step_keys, s, err);
 	if (rc == 0 && s->plan.optimizer == WEIR_OPTIMIZER_SHARDED &&
 	    s->plan.algorithm != WEIR_ALGORITHM_RING)
 		return WEIR_REFUSE(weir_job_blame(reader, "algorithm", "optimizer"), err,

@@ -2,6 +2,7 @@
 /* The `bgp` of routers and hosts. docs/reference/bgp.md describes its keys. */
 #include <stdio.h>
 
+#include "reader/key_tables.h"
 #include "reader/lab_reader.h"
 #include "reader/names.h"
 #include "routing/segments.h"
@@ -18,23 +19,6 @@
 #define AS_TRANS 23456
 #define LEAST_HOLD_PS (3 * WEIR_S)
 
-#define KEY(key, kind, field) WEIR_KEY(key, kind, struct weir_bgp_spec, field)
-static const struct weir_key bgp_keys[] = {
-	{.name = "enabled", .type = WEIR_KEY_BOOL},
-	{KEY("asn", INTEGER, asn), .preset = "auto", .min = 1, .max = AUTO_ASN - 1, .word = "auto"},
-	{.name = "router_id"},
-	{KEY("unnumbered", BOOL, unnumbered), .preset = "false"},
-	{.name = "neighbours"},
-	{.name = "announce"},
-	{KEY("keepalive", TIME, keepalive_ps), .preset = "3s", .min = WEIR_S,
-	 .max = 21845 * WEIR_S},
-	{KEY("hold", TIME, hold_ps), .preset = "9s", .min = LEAST_HOLD_PS, .max = 65535 * WEIR_S},
-	{KEY("restart", TIME, restart_ps), .preset = "120s", .min = WEIR_S, .max = 4095 * WEIR_S},
-	{KEY("wait", TIME, wait_ps), .preset = "30s", .max = 3600 * WEIR_S},
-	{0},
-};
-#undef KEY
-
 static const struct weir_key neighbour_keys[] = {
 	{.name = "via", .required = true},
 	{WEIR_KEY("asn", INTEGER, struct weir_bgp_neighbour, asn), .min = 1, .max = AUTO_ASN - 1},
@@ -46,6 +30,23 @@ static const struct weir_key range_keys[] = {
 	{.name = "prefix", .required = true},
 	{KEY("count", count), .min = 1, .max = WEIR_BGP_MAX_PREFIXES},
 	{KEY("step", step), .min = 1, .max = UINT32_MAX},
+	{0},
+};
+#undef KEY
+
+#define KEY(key, kind, field) WEIR_KEY(key, kind, struct weir_bgp_spec, field)
+const struct weir_key weir_bgp_keys[] = {
+	{.name = "enabled", .type = WEIR_KEY_BOOL},
+	{KEY("asn", INTEGER, asn), .preset = "auto", .min = 1, .max = AUTO_ASN - 1, .word = "auto"},
+	{.name = "router_id"},
+	{KEY("unnumbered", BOOL, unnumbered), .preset = "false"},
+	{.name = "neighbours", .tables = WEIR_TABLES(neighbour_keys)},
+	{.name = "announce", .tables = WEIR_TABLES(range_keys)},
+	{KEY("keepalive", TIME, keepalive_ps), .preset = "3s", .min = WEIR_S,
+	 .max = 21845 * WEIR_S},
+	{KEY("hold", TIME, hold_ps), .preset = "9s", .min = LEAST_HOLD_PS, .max = 65535 * WEIR_S},
+	{KEY("restart", TIME, restart_ps), .preset = "120s", .min = WEIR_S, .max = 4095 * WEIR_S},
+	{KEY("wait", TIME, wait_ps), .preset = "30s", .max = 3600 * WEIR_S},
 	{0},
 };
 #undef KEY
@@ -62,8 +63,8 @@ static int check_group(const struct weir_setting *group, struct weir_error *err)
 {
 	static const char *const times[] = {"keepalive", "hold", "restart"};
 	struct weir_bgp_spec spec = {0};
-	const int rc =
-		weir_setting_need_group(group, err) ?: weir_keys_load(group, bgp_keys, &spec, err);
+	const int rc = weir_setting_need_group(group, err)
+			       ?: weir_keys_load(group, weir_bgp_keys, &spec, err);
 	const uint64_t values_ps[] = {spec.keepalive_ps, spec.hold_ps, spec.restart_ps};
 
 	for (size_t i = 0; rc == 0 && i < G_N_ELEMENTS(times); i++) {
@@ -167,7 +168,7 @@ static int read_speaker(const struct weir_lab_reader *reader, uint32_t index)
 			"the frames of a peer do not pass through weir; run FRR on its machine");
 
 	struct weir_bgp_spec *spec = node->bgp = g_new0(struct weir_bgp_spec, 1);
-	const int rc = weir_keys_inherit(defaults, own, bgp_keys, spec, reader->err);
+	const int rc = weir_keys_inherit(defaults, own, weir_bgp_keys, spec, reader->err);
 
 	g_strlcpy(spec->name, node->name, sizeof(spec->name));
 	spec->node = index;

@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* A host's `lags`: its one LAG, whose `links` or `devices` are the host's ports. */
+#include "reader/key_tables.h"
 #include "reader/lab_reader.h"
 #include "spec/lag.h"
 
 #define KEY(key, kind, field) WEIR_KEY(key, kind, struct weir_lag_spec, field)
-static const struct weir_key bond_keys[] = {
+const struct weir_key weir_bond_keys[] = {
 	{.name = "links"},
 	{.name = "devices"},
 	{KEY("min_links", INTEGER, min_links), .preset = "1", .min = 1,
@@ -70,7 +71,7 @@ static int check_bond(const struct weir_setting *bond, struct weir_error *err)
 {
 	const unsigned int links = count_of(bond, "links"), devices = count_of(bond, "devices");
 	const int rc =
-		weir_keys_check(bond, WEIR_TABLES(bond_keys, weir_port_keys, weir_host_port_keys),
+		weir_keys_check(bond, WEIR_TABLES(weir_bond_keys, weir_port_keys, weir_host_port_keys),
 				err)
 			?: weir_setting_need_values(weir_setting_find(bond, "links"), err)
 			?: weir_setting_need_values(weir_setting_find(bond, "devices"), err);
@@ -111,8 +112,8 @@ int weir_read_bond(const struct weir_lab_reader *reader, const struct weir_setti
 	struct weir_lag_spec lag = {.node = lab->node_count - 1};
 	int rc = check_host(host, reader->err) ?: check_bond(bond, reader->err);
 
-	weir_keys_preset(bond_keys, &lag);
-	rc = rc ?: weir_keys_read(bond, bond_keys, &lag, reader->err);
+	weir_keys_preset(weir_bond_keys, &lag);
+	rc = rc ?: weir_keys_read(bond, weir_bond_keys, &lag, reader->err);
 	while (rc == 0 && lag.member_count < weir_host_port_count(host)) {
 		lag.members[lag.member_count] = lab->port_count;
 		rc = read_member(reader, host, lag.member_count++);

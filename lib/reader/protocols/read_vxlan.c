@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* `vxlan`, of `defaults` and of routers: the tenants, their ports, and the routers as VTEPs. */
+#include "reader/key_tables.h"
 #include "reader/lab_reader.h"
 #include "reader/names.h"
 #include "reader/profile_reader.h"
@@ -13,17 +14,6 @@
 /* The top of the shared address space (RFC 6598), from whose bottom subnets are cut. */
 static const struct weir_prefix loopbacks = {{4, {100, 127}}, 16};
 
-#define KEY(key, kind, field) WEIR_KEY(key, kind, struct weir_vtep_spec, field)
-static const struct weir_key shared_keys[] = {
-	{.name = "tenants"},
-	{KEY("dscp", INTEGER, dscp), .preset = "inherit", .max = WEIR_DSCPS - 1, .word = "inherit"},
-	{KEY("ecn", BOOL, copies_ecn), .preset = "true"},
-	{0},
-};
-#undef KEY
-
-static const struct weir_key vtep_keys[] = {{.name = "source"}, {.name = "router_mac"}, {0}};
-
 #define KEY(key, kind, field) WEIR_KEY(key, kind, struct weir_tenant_spec, field)
 static const struct weir_key tenant_keys[] = {
 	{KEY("vni", INTEGER, vni), .min = 1, .max = WEIR_MAX_VNI},
@@ -33,8 +23,6 @@ static const struct weir_key tenant_keys[] = {
 };
 #undef KEY
 
-static const struct weir_key local_tenant_keys[] = {{.name = "ports"}, {.name = "remotes"}, {0}};
-
 static const struct weir_key remote_keys[] = {
 	{.name = "vtep", .required = true},
 	{WEIR_KEY("vni", INTEGER, struct weir_tunnel_spec, vni), .min = 1, .max = WEIR_MAX_VNI},
@@ -42,6 +30,27 @@ static const struct weir_key remote_keys[] = {
 	{.name = "to"},
 	{0},
 };
+
+static const struct weir_key local_tenant_keys[] = {
+	{.name = "ports"},
+	{.name = "remotes", .tables = WEIR_TABLES(remote_keys)},
+	{0},
+};
+
+#define KEY(key, kind, field) WEIR_KEY(key, kind, struct weir_vtep_spec, field)
+static const struct weir_key shared_keys[] = {
+	{.name = "tenants",
+	 .tables = WEIR_TABLES(tenant_keys, local_tenant_keys),
+	 .has_members = true},
+	{KEY("dscp", INTEGER, dscp), .preset = "inherit", .max = WEIR_DSCPS - 1, .word = "inherit"},
+	{KEY("ecn", BOOL, copies_ecn), .preset = "true"},
+	{0},
+};
+#undef KEY
+
+static const struct weir_key vtep_keys[] = {{.name = "source"}, {.name = "router_mac"}, {0}};
+
+const struct weir_key *const weir_vxlan_tables[] = {shared_keys, vtep_keys, NULL};
 
 static const struct weir_setting *vxlan_of(const struct weir_lab_reader *reader,
 					   const struct weir_node_spec *node)

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The `fields` of a stream: where each is in a frame, and the values that it takes. */
 #include "base/macros.h"
+#include "reader/key_tables.h"
 #include "reader/stream/stream_reader.h"
 #include "wire/ip.h"
 
@@ -59,6 +60,9 @@ static const struct weir_key counter_keys[] = {
 };
 static const struct weir_key random_keys[] = {
 	{.name = "min", .required = true}, {.name = "max", .required = true}, {0}};
+
+const struct weir_key *const weir_header_field_tables[] = {named_keys,	 placed_keys, values_keys,
+							   counter_keys, random_keys, NULL};
 
 static bool parse_number(const char *text, weir_field_value *value)
 {
@@ -226,9 +230,7 @@ static int read_field(const struct weir_job_reader *reader, const struct weir_se
 							      [WEIR_FIELD_COUNTER] = counter_keys,
 							      [WEIR_FIELD_RANDOM] = random_keys};
 	struct given given = {0};
-	int rc = weir_keys_check(
-		group, WEIR_TABLES(named_keys, placed_keys, values_keys, counter_keys, random_keys),
-		reader->err);
+	int rc = weir_keys_check(group, weir_header_field_tables, reader->err);
 	const struct weir_setting *name = weir_setting_find(group, "name");
 	const struct weir_setting *values = weir_setting_find(group, "values");
 

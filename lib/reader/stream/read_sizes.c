@@ -2,6 +2,7 @@
 /* The sizes of a stream's frames: one, a list, a weighted mix, or a range. */
 #include <math.h>
 
+#include "reader/key_tables.h"
 #include "reader/stream/stream_reader.h"
 
 #define DEFAULT_FRAME_BYTES 1024
@@ -41,23 +42,26 @@ static struct weir_frame_sizes *new_sizes(const struct weir_job_reader *reader, 
 	return sizes;
 }
 
+struct range {
+	uint32_t step;
+	bool random;
+};
+
+const struct weir_key weir_size_range_keys[] = {
+	{.name = "min", .required = true},
+	{.name = "max", .required = true},
+	{WEIR_KEY("step", SIZE, struct range, step), .preset = "1", .min = 1,
+	 .max = WEIR_MAX_FRAME_BYTES},
+	{WEIR_KEY("random", BOOL, struct range, random), .preset = "false"},
+	{0},
+};
+
 static int read_range(const struct weir_job_reader *reader, const struct weir_setting *group,
 		      struct limits limits)
 {
-	struct range {
-		uint32_t step;
-		bool random;
-	} range;
-	static const struct weir_key keys[] = {
-		{.name = "min", .required = true},
-		{.name = "max", .required = true},
-		{WEIR_KEY("step", SIZE, struct range, step), .preset = "1", .min = 1,
-		 .max = WEIR_MAX_FRAME_BYTES},
-		{WEIR_KEY("random", BOOL, struct range, random), .preset = "false"},
-		{0},
-	};
+	struct range range;
 	uint32_t min = 0, max = 0;
-	int rc = weir_keys_load(group, keys, &range, reader->err);
+	int rc = weir_keys_load(group, weir_size_range_keys, &range, reader->err);
 
 	rc = rc ?: read_size(weir_setting_find(group, "min"), limits, &min, reader->err);
 	rc = rc ?: read_size(weir_setting_find(group, "max"), limits, &max, reader->err);

@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "base/units.h"
+#include "reader/key_tables.h"
 #include "reader/names.h"
 #include "reader/stream/stream_reader.h"
 #include "spec/credit_plan.h"
@@ -23,10 +24,10 @@ const struct weir_key weir_stream_keys[] = {
 	 .choices = WEIR_CHOICES("roce", "udp", "raw")},
 	{.name = "to"},
 	{.name = "frame"},
-	{.name = "sizes"},
+	{.name = "sizes", .tables = WEIR_TABLES(weir_size_range_keys)},
 	{.name = "weights"},
 	{.name = "headers"},
-	{.name = "fields"},
+	{.name = "fields", .tables = weir_header_field_tables},
 	{.name = "rate"},
 	{.name = "pps"},
 	{KEY("burst", INTEGER, stream.burst_frames), .min = 1, .max = INT64_C(1000000000000)},

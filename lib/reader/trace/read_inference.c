@@ -66,10 +66,10 @@ static const struct weir_key file_keys[] = {
 };
 
 const struct weir_key weir_inference_keys[] = {
-	{.name = "model", .required = true},
-	{.name = "prefill", .required = true},
-	{.name = "decode", .required = true},
-	{.name = "requests", .required = true},
+	{.name = "model", .required = true, .tables = WEIR_TABLES(model_keys)},
+	{.name = "prefill", .required = true, .tables = WEIR_TABLES(pool_keys)},
+	{.name = "decode", .required = true, .tables = WEIR_TABLES(pool_keys)},
+	{.name = "requests", .required = true, .tables = WEIR_TABLES(poisson_keys, file_keys)},
 	{0},
 };
 

@@ -1,11 +1,12 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The pattern that replays a trace: its keys, and the choice of its format. */
 #include "base/text_file.h"
+#include "reader/key_tables.h"
 #include "reader/trace/builder.h"
 
 #define KEY(key, kind, field) WEIR_KEY(key, kind, struct weir_trace_settings, field)
-static const struct weir_key setting_keys[] = {
-	{KEY("algorithm", CHOICE, algorithm),
+const struct weir_key weir_trace_setting_keys[] = {
+	{KEY("algorithm", CHOICE, algorithm), .preset = "ring",
 	 .choices = WEIR_CHOICES("ring", "tree", "halving-doubling")},
 	{KEY("compute_scale", REAL, compute_scale), .preset = "1", .high = 100},
 	{KEY("size_scale", REAL, size_scale), .preset = "1", .low = 1e-12, .high = 1000},
@@ -116,8 +117,8 @@ int weir_finish_trace(const struct weir_job_reader *reader)
 
 	weir_trace_builder_init(&builder, reader);
 	rc = rc
-		     ?: weir_keys_inherit(NULL, reader->group, setting_keys, &builder.settings,
-					  reader->err);
+		     ?: weir_keys_inherit(NULL, reader->group, weir_trace_setting_keys,
+					  &builder.settings, reader->err);
 	rc = rc ?: is_text_file(path) ? read_aicb(&builder) : weir_read_chakra(&builder, path);
 	rc = rc ?: finish(&builder);
 	weir_trace_builder_free(&builder);

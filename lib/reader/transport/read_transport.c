@@ -2,6 +2,7 @@
 /* `transport`: the profile's, with a job's own merged over it. */
 #include <sys/param.h>
 
+#include "reader/key_tables.h"
 #include "reader/names.h"
 #include "reader/profile_reader.h"
 #include "spec/peer.h"
@@ -46,6 +47,9 @@ static const struct weir_key transport_keys[] = {
 	{KEY("cm_retries", INTEGER, cm_retries), .preset = "15", .max = 15},
 	{0},
 };
+
+const struct weir_key *const weir_transport_tables[] = {transport_keys, weir_uet_keys, weir_cc_keys,
+							NULL};
 
 const struct weir_setting *weir_transport_given(const struct weir_job_reader *reader,
 						const char *path)
@@ -164,11 +168,7 @@ int weir_read_transport(const struct weir_job_reader *reader)
 	weir_keys_preset(transport_keys, transport);
 	weir_keys_preset(weir_uet_keys, transport);
 	for (unsigned int i = 0; i < 2; i++) {
-		rc = rc
-			     ?: weir_keys_check(
-					layers[i],
-					WEIR_TABLES(transport_keys, weir_uet_keys, weir_cc_keys),
-					reader->err);
+		rc = rc ?: weir_keys_check(layers[i], weir_transport_tables, reader->err);
 		rc = rc ?: weir_keys_read(layers[i], transport_keys, transport, reader->err);
 		rc = rc ?: weir_keys_read(layers[i], weir_uet_keys, transport, reader->err);
 	}
