@@ -5,25 +5,36 @@
 A comment on the line above a table says what the table lists:
 
     <!-- generated: commands -->
-    <!-- generated: options -->            those that several commands take
-    <!-- generated: options COMMAND -->    those that only this command takes
+    <!-- generated: options -->             those that several commands take
+    <!-- generated: options COMMAND -->     those that only this command takes
+    <!-- generated: fields OWNER -->        a result's: of a port, priority, buffer or job; or drops
+    <!-- generated: metrics OWNER... -->    those whose names are not simply a counter's
+    <!-- generated: keys PATH -->           those in this group that no table above has listed
+    <!-- generated: defaults PATH [VARIANT] -->
 
-A last column that is headed "More" is written by hand, and stays with its row.
+A last column that is headed "More" is written by hand, and stays with its row. A table of
+`defaults` is all written by hand, but for the values with which the cells of "Default" begin. Its
+keys are in the group at PATH, and VARIANT is a pattern, a topology or the like.
 """
 
 import argparse
 import collections
+import dataclasses
 import difflib
+import json
 import os
 import pathlib
 import re
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import Any
 
 ROOT = pathlib.Path(__file__).resolve().parents[1]
 MARKED_TABLE = re.compile(r"^(<!-- generated: (.*) -->\n)((?:\|.*\n)*)", re.MULTILINE)
 BY_HAND = "More"
+LEADING_VALUE = re.compile(r'^(`"[^`]*"`|`?(true|false)`?|-?\d[\w./%]*)')
+PROGRAMS = ["app/weir", "tests/reference/dump-tables"]
 
 Row = list[str]
 Table = list[Row]  # its first row has the headings
@@ -43,6 +54,13 @@ def sentence(phrase: str) -> str:
     phrase = re.sub(r"(?<![\w-])--[a-z-]+", lambda option: code(option[0]), phrase)
     phrase = re.sub(r"^(\w+):", r"`\1`:", phrase)  # the kind of import that an option is for
     return phrase if phrase.startswith("weir") else phrase[0].upper() + phrase[1:]
+
+
+def some_of(names: list[str], every: list[str]) -> str:
+    others = [name for name in every if name not in names]
+    if not others:
+        return "all"
+    return f"all but {code(*others)}" if 2 * len(others) < len(names) else code(*names)
 
 
 class CommandLine:
@@ -73,11 +91,117 @@ class CommandLine:
                   for (option, does), takers in self.takers.items() if len(takers) > 1)]
 
 
-def some_of(names: list[str], every: list[str]) -> str:
-    others = [name for name in every if name not in names]
-    if not others:
-        return "all"
-    return f"all but {code(*others)}" if 2 * len(others) < len(names) else code(*names)
+class Fields:
+    """The table of fields, with the lists of counters that it takes in."""
+
+    def __init__(self, by_owner: dict[str, list[dict[str, Any]]]) -> None:
+        self.by_owner = by_owner
+
+    @staticmethod
+    def meaning(field: dict[str, Any]) -> str:
+        return sentence(f"of a switch: {field['help']}" if field["switches_only"]
+                        else field["help"])
+
+    def result_table(self, owner: str) -> Table:
+        return [["Reason", "Why the frame was dropped"] if owner == "drops" else ["Key", "Holds"],
+                *([code(field["name"]), self.meaning(field)]
+                  for field in self.by_owner[owner] if field["in_result"])]
+
+    def metric_table(self, *owners: str) -> Table:
+        return [["Family", "Holds"],
+                *([code(field["metric"]), self.meaning(field)]
+                  for owner in owners for field in self.by_owner[owner]
+                  if field["metric"] not in ("", f"weir_{owner}_{field['name']}_total"))]
+
+
+@dataclasses.dataclass
+class Key:
+    """One place where a key may stand. tests/reference/dump_tables.c says more."""
+
+    path: str
+    variant: str | None
+    row: int
+    accepts: str
+    words: list[str]
+    default: str | None
+    required: bool
+    changeable: bool
+
+    def default_cell(self) -> str:
+        """As a file would give it."""
+        if self.default is None:
+            return "required" if self.required else ""
+        if re.fullmatch(r"-?[\d.]+", self.default):
+            return self.default
+        return code(self.default if self.default in ("true", "false") else f'"{self.default}"')
+
+
+class Keys:
+    """The tree of the keys of labs and profiles."""
+
+    def __init__(self, keys: list[dict[str, Any]]) -> None:
+        self.keys = [Key(**key) for key in keys]
+        self.groups = {key.path.rpartition(".")[0].removesuffix(".NAME") for key in self.keys}
+        self.listed_under: dict[int, str] = {}  # by Key.row
+
+    def within(self, path: str) -> list[tuple[str, Key]]:
+        """Each key with its name there. Where a variant has a name twice, the first counts."""
+        found: dict[tuple[str, str | None], Key] = {}
+        for key in self.keys:
+            if key.path.startswith(f"{path}."):
+                found.setdefault((key.path.removeprefix(f"{path}."), key.variant), key)
+        if not found:
+            sys.exit(f"there is no group of keys at {path}")
+        return [(name, key) for (name, _), key in found.items()]
+
+    def key_table(self, path: str) -> Table:
+        keys = self.within(path)
+        variants = list(dict.fromkeys(key.variant for _, key in keys if key.variant))
+        rows: dict[tuple[str, ...], list[str]] = collections.defaultdict(list)
+        elsewhere: dict[str, list[str]] = collections.defaultdict(list)
+        for name, key in keys:
+            if key.row in self.listed_under:
+                elsewhere[self.listed_under[key.row]] += [name] * ("." not in name)
+            elif key.path not in self.groups:
+                accepts = re.sub(r'"[^"]*"', lambda word: code(word[0]), key.accepts)
+                rows[code(name), accepts, key.default_cell(), "yes" * key.changeable] += \
+                    [key.variant] * bool(key.variant)
+        self.listed_under = {key.row: path for key in self.keys
+                             if key.path.startswith(f"{path}.")} | self.listed_under
+
+        table = [["Key", "Accepts", "Default", "Changes", "With"],
+                 *([*row, some_of(its, variants) if its else ""]
+                   for row, its in sorted(rows.items(), key=lambda item: item[0][0].strip("`"))),
+                 *([code(*sorted(names)), f"as in {code(group)}", "", "", ""]
+                   for group, names in elsewhere.items() if names)]
+        used = [any(column[1:]) for column in zip(*table)]
+        return [[cell for cell, is_used in zip(row, used) if is_used] for row in table]
+
+    def unlisted(self) -> list[str]:
+        """The top level and `defaults` need no table, as their keys lead to the others."""
+        return [key.path for key in self.keys if key.row not in self.listed_under
+                and key.path.rpartition(".")[0] not in ("", "defaults")]
+
+    def set_defaults(self, table: Table, path: str, variant: str | None = None) -> Table:
+        keys = self.within(path)
+        column = table[0].index("Default")
+        for row in table[1:]:
+            names = re.findall(r"`(.*?)`", row[0])
+            # Several keys in a row have a default each, or else one between them.
+            parts = row[column].split(", ", len(names) - 1)
+            for index, name in enumerate(names):
+                own = [key for its_name, key in keys if its_name == name]
+                if not own:
+                    sys.exit(f"there is no key {path}.{name}")
+                cells = {key.default_cell() for key in own
+                         if key.default is not None and variant in (None, key.variant)}
+                if len(cells) > 1:
+                    sys.exit(f"{path}.{name} has several defaults; name a variant")
+                if cells:
+                    part = min(index, len(parts) - 1)
+                    parts[part] = LEADING_VALUE.sub(cells.pop(), parts[part])
+            row[column] = ", ".join(parts)
+        return table
 
 
 def parse(markdown: str) -> Table:
@@ -106,13 +230,20 @@ def keep_what_is_by_hand(new: Table, old: Table) -> Iterator[Row]:
 
 class Reference:
     def __init__(self, build: pathlib.Path) -> None:
-        command_line = CommandLine(build / "app/weir")
-        self.makers = {"commands": command_line.command_table,
-                       "options": command_line.option_table}
+        weir, dump_tables = (build.resolve() / program for program in PROGRAMS)
+        command_line, tables = CommandLine(weir), json.loads(output_of(dump_tables))
+        fields, self.keys = Fields(tables["fields"]), Keys(tables["keys"])
+        self.makers: dict[str, Callable[..., Table]] = {
+            "commands": command_line.command_table, "options": command_line.option_table,
+            "fields": fields.result_table, "metrics": fields.metric_table,
+            "keys": self.keys.key_table}
 
     def update_table(self, marked: re.Match[str]) -> str:
         kind, *arguments = marked[2].split()
-        old, new = parse(marked[3]), self.makers[kind](*arguments)
+        old = parse(marked[3])
+        if kind == "defaults":
+            return marked[1] + render(self.keys.set_defaults(old, *arguments))
+        new = self.makers[kind](*arguments)
         if old and old[0][-1] == BY_HAND:
             new = list(keep_what_is_by_hand(new, old))
         return marked[1] + render(new)
@@ -127,7 +258,7 @@ def main() -> int:
                         help="build and write nothing, but print what is stale and then exit 1")
     arguments = parser.parse_args()
     if not arguments.check:
-        subprocess.run(["ninja", "--quiet", "-C", arguments.build, "app/weir"], check=True)
+        subprocess.run(["ninja", "--quiet", "-C", arguments.build, *PROGRAMS], check=True)
 
     reference, is_stale = Reference(arguments.build), False
     for page in sorted(ROOT.glob("docs/**/*.md")):
@@ -139,6 +270,8 @@ def main() -> int:
                 old.splitlines(True), new.splitlines(True), str(page), "up to date", n=0))
         elif new != old:
             page.write_text(new)
+    if unlisted := reference.keys.unlisted():
+        sys.exit(f"docs/reference/keys.md has no table for {', '.join(unlisted)}")
     return int(is_stale)
 
 

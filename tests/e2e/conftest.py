@@ -39,6 +39,12 @@ def pytest_collection_modifyitems(items):
     items.sort(key=lambda item: item.path not in with_rigs)
 
 
+def dumped_tables():
+    """weir's tables of keys and of fields."""
+    return json.loads(subprocess.check_output([BINARY.parents[1] / "tests/reference/dump-tables"],
+                                              timeout=PATIENCE_S))
+
+
 def sets(*overrides):
     """--set before each."""
     return [word for override in overrides for word in ("--set", override)]

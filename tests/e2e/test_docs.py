@@ -35,7 +35,7 @@ import sys
 
 import manual
 import pytest
-from conftest import BINARY, PATIENCE_S, ROOT
+from conftest import BINARY, PATIENCE_S, ROOT, dumped_tables
 
 pytestmark = pytest.mark.rig
 each_page = pytest.mark.parametrize("page", manual.PAGES)
@@ -288,6 +288,14 @@ def test_the_generated_tables_are_up_to_date():
     done = subprocess.run([ROOT / "scripts/update-reference.py", "--check", BINARY.parents[1]],
                           capture_output=True, text=True, timeout=PATIENCE_S)
     assert done.returncode == 0, f"run scripts/update-reference.py\n{done.stdout}{done.stderr}"
+
+
+def test_every_table_of_keys_is_in_the_tree_that_the_list_of_keys_is_made_from():
+    sources = "".join(path.read_text() for path in ROOT.glob("lib/reader/**/*.c"))
+    tables = "".join(re.findall(r"(?s)struct weir_key \w+\[\] = .*?\};", sources))
+    names = set(re.findall(r'(?:\{(?!ALGORITHM)[A-Z_]+\(|\.name = )"(\w+)"', tables))
+    listed = {key["path"].rpartition(".")[2] for key in dumped_tables()["keys"]}
+    assert len(names) > 200 and names - listed == set()
 
 
 def test_every_option_is_described():

@@ -101,16 +101,15 @@ static void assert_documented(const char *page, const char *before, const char *
 		fail_msg("%s lacks %s", page, name);
 }
 
-/* tests/e2e/test_metrics.py checks the metrics, and that all three places agree. */
+/* The manual's tables of results and metrics are generated. tests/e2e/test_metrics.py checks that
+ * all three places agree. */
 static void the_manual_has_every_field(UNUSED void **state)
 {
 	const unsigned int result_and_ctl = WEIR_IN_RESULT | WEIR_IN_CTL;
 
 	for (enum weir_field_owner owner = WEIR_OF_PORT; owner <= WEIR_OF_JOB; owner++) {
 		WEIR_FOR_EACH_FIELD(field, owner) {
-			if ((field->flags & WEIR_IN_RESULT) != 0)
-				assert_documented("results.md", "`", field->name, "`");
-			else if ((field->flags & WEIR_IN_CTL) != 0)
+			if ((field->flags & result_and_ctl) == WEIR_IN_CTL)
 				assert_documented("openapi.yaml", " ", field->name, ": {type");
 			if (field->kind == WEIR_COUNTER)
 				assert_int_equal(field->flags & result_and_ctl, result_and_ctl);
