@@ -110,6 +110,15 @@ static uint64_t pace_ps(const struct weir_worker *worker, uint64_t cycles)
 	return weir_time_before(wall_ps, time->stopped_for_ps);
 }
 
+/* How far the slowed wall clock moves while an early worker sleeps. */
+static uint64_t sleep_ps(const struct weir_worker *worker)
+{
+	const struct weir_clock *clock = &worker->worker_control->clock;
+
+	return weir_clock_ps(clock,
+			     clock->start_cycles + (uint64_t)(WEIR_EARLY_US * 1e-6 * clock->hz));
+}
+
 uint64_t weir_lockstep_advance(struct weir_worker *worker, uint64_t cycles)
 {
 	const struct weir_lockstep *lockstep = worker->lockstep;
@@ -119,6 +128,8 @@ uint64_t weir_lockstep_advance(struct weir_worker *worker, uint64_t cycles)
 	const uint64_t timer_ps = RTE_MIN(worker->stop_ps, worker->sample_ps);
 	const uint64_t paced_ps = pace_ps(worker, cycles);
 
+	worker->is_early = limit_ps == WEIR_NEVER && !worker->events.are_stale &&
+			   RTE_MIN(event_ps, timer_ps) > paced_ps + sleep_ps(worker);
 	worker->is_waiting = limit_ps <= worker->now_ps || worker->events.is_held_up ||
 			     weir_pool_is_low(lockstep->pools[0], 1) ||
 			     weir_pool_is_low(lockstep->pools[1], 1);

@@ -13,6 +13,9 @@
 #include "port/pool.h"
 #include "spec/lab.h"
 
+/* How long an early worker sleeps. It is less than what the lab's clock may catch up. */
+#define WEIR_EARLY_US 150
+
 struct weir_worker;
 
 struct weir_lockstep_plan {
@@ -45,7 +48,8 @@ void weir_lockstep_skip(struct weir_lockstep *lockstep, struct weir_worker *work
 
 /*
  * Starts a pass: moves the worker's time towards its next event, as far as the wall clock and the
- * other threads allow, and returns it. Sets `is_waiting` if another thread holds it back.
+ * other threads allow, and returns it. Sets `is_waiting` if another thread holds it back, and
+ * `is_early` if only the wall clock does.
  */
 uint64_t weir_lockstep_advance(struct weir_worker *worker, uint64_t cycles);
 /* Ends a pass: runs the events that are due, and publishes the worker's time to the others. */

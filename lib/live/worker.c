@@ -299,7 +299,9 @@ int weir_worker_main(void *argument)
 	prctl(PR_SET_TIMERSLACK, 1UL);
 	weir_worker_begin(worker);
 	for (uint64_t moved_cycles = worker->pass_cycles; weir_worker_pass(worker);) {
-		if (likely(!worker->is_waiting))
+		if (unlikely(worker->is_early))
+			usleep(WEIR_EARLY_US);
+		else if (likely(!worker->is_waiting))
 			moved_cycles = worker->pass_cycles;
 		else if (worker->pass_cycles > moved_cycles + spin_cycles)
 			usleep(worker->lockstep != NULL ? SLEEP_US : BGP_SLEEP_US);

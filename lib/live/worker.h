@@ -76,6 +76,7 @@ struct weir_worker {
 	struct weir_link_events events; /* in lockstep */
 	struct weir_idle_links idle; /* otherwise */
 	bool is_waiting; /* in lockstep, for another thread; otherwise for BGP, with no traffic */
+	bool is_early; /* in lockstep and alone: its next event is over WEIR_EARLY_US away */
 	bool parked;
 	uint64_t now_ps;
 	uint64_t egress_interval_ps; /* see serve_egresses() in worker.c: how often it runs */

@@ -2,11 +2,12 @@
 """Live links take time, slack covers only weir's lateness, and lateness blames no lab."""
 
 import os
+import pathlib
 import re
 
 import pytest
 from conftest import PATIENCE_S, ROOT
-from live_support import port_of, sets, shortfalls
+from live_support import SMALL, port_of, sets, shortfalls, wait_until
 from shipped import INCAST, STAR
 
 LABS = ROOT / "config"
@@ -113,3 +114,12 @@ def test_a_hook_goes_by_the_lab_clock_that_waits(weir):
                   *sets("jobs.pairs.size=40MB"), "--at", "10ms=true", code=2).json
     assert result["elapsed_s"] < 1e-3 and result["wall_s"] > 2 * 10e-3
     assert "never ran" in result["hooks"][0]["reason"]
+
+
+def test_a_lone_worker_in_lockstep_sleeps_while_it_has_nothing_to_do(weir):
+    served = weir.start("serve", STAR, *SMALL, "--with-switch", "--slowdown", 2, "--socket", "ctl")
+    served.wait_for("^ready$")
+    [worker] = (thread for thread in pathlib.Path(f"/proc/{served.popen.pid}/task").iterdir()
+                if "worker" in (thread / "comm").read_text())
+    wait_until(lambda: int(re.search(r"^voluntary_ctxt_switches:\s*(\d+)",
+                                     (worker / "status").read_text(), re.MULTILINE)[1]) > 100)
