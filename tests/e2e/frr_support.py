@@ -83,6 +83,8 @@ class Rig:
         self.folder = self._top / "speakers"
         self.options = ["--frr", self.folder]
         self.script = None
+        # Where weir-frr and its daemons write.
+        self.log = sys.stderr
 
     def namespace(self):
         self._parts.append(Namespace())
@@ -107,7 +109,7 @@ class Rig:
         router.run(f"sysctl -qw net.ipv6.conf.{name}.addr_gen_mode=0")
 
     def start_frr(self):
-        self.script = subprocess.Popen([SCRIPT, self.folder], stdout=sys.stderr)
+        self.script = subprocess.Popen([SCRIPT, self.folder], stdout=self.log, stderr=self.log)
 
     def stop_frr(self):
         self.script.terminate()
@@ -131,11 +133,13 @@ class Rig:
                               text=True, stdout=subprocess.PIPE, **keywords).stdout
 
     def close(self):
-        if self.script is not None:
-            self.stop_frr()
-        for part in reversed(self._parts):
-            part.close()
-        shutil.rmtree(self._top)
+        try:
+            if self.script is not None:
+                self.stop_frr()
+        finally:
+            for part in reversed(self._parts):
+                part.close()
+            shutil.rmtree(self._top)
 
 
 @pytest.fixture

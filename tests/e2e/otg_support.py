@@ -91,16 +91,38 @@ def device(number, address, gateway, port=None, **ethernet):
         family: [{"name": f"ip{number}", "address": address, "gateway": gateway}], **ethernet}]}
 
 
-class Otg:
-    def __init__(self, weir, folder, *args, lab=BACK_TO_BACK, **keywords):
+def address(number, family):
+    return f"10.9.0.{number + 1}" if family == "ipv4" else f"2001:db8::{number + 1}"
+
+
+def roce_device(number, others, family="ipv4", **qp):
+    peers = [{"name": f"peer{number}-{other}", "destination_ip_address": address(other, family),
+              "qps": [{"qp_name": f"q{number}-{other}",
+                       "connection_type": choice("reliable_connection", {"dscp": 26, **qp})}]}
+             for other in others]
+    return {**device(number, address(number, family), address(others[0], family)),
+            "rocev2": {f"{family}_interfaces": [{f"{family}_name": f"ip{number}", "peers": peers}]}}
+
+
+def flows_to(target, senders, percent="98", **keys):
+    return choice("rocev2", [{"tx_ports": [
+        {"port_name": f"p{number}", "transmit_type": choice("target_line_rate", {
+            "value": percent,
+            "flows": [{"name": f"f{number}", "tx_endpoint": f"q{number}-{target}", **keys}]})}
+        for number in senders]}])
+
+
+def options(numbers, **rocev2):
+    return {"per_port_options": [
+        {"port_name": f"p{number}", "protocols": [choice("rocev2", rocev2)]} for number in numbers]}
+
+
+class OtgClient:
+    """Of a weir on loopback, whose WEIR_STATE_DIR is `state` in the folder."""
+
+    def __init__(self, folder, port):
         self._folder = folder
-        if isinstance(lab, str):
-            (folder / "lab.cfg").write_text(lab)
-            lab = "lab.cfg"
-        self.process = weir.start("serve", lab, *SMALL, "--otg", 0, *args, **keywords,
-                                  env={**os.environ, "WEIR_STATE_DIR": str(folder / "state")})
-        self.port = int(self.process.wait_for(r"^OTG at 127\.0\.0\.1:(\d+)")[1])
-        self.process.wait_for(r"^ready$")
+        self.port = port
         self.connection = self.connect()
 
     def connect(self):
@@ -180,6 +202,18 @@ class Otg:
         self.transmit("start")
         self.wait_for_end()
         return self.capture("p1", *fields)
+
+
+class Otg(OtgClient):
+    def __init__(self, weir, folder, *args, lab=BACK_TO_BACK, **keywords):
+        if isinstance(lab, str):
+            (folder / "lab.cfg").write_text(lab)
+            lab = "lab.cfg"
+        self.process = weir.start("serve", lab, *SMALL, "--otg", 0, *args, **keywords,
+                                  env={**os.environ, "WEIR_STATE_DIR": str(folder / "state")})
+        port = int(self.process.wait_for(r"^OTG at 127\.0\.0\.1:(\d+)")[1])
+        self.process.wait_for(r"^ready$")
+        super().__init__(folder, port)
 
 
 @pytest.fixture

@@ -229,4 +229,7 @@ def test_the_soak_passes():
                            "--nice", "0", "--weir", BINARY],
                           capture_output=True, text=True, timeout=2 * PATIENCE_S)
     assert done.returncode == 0 and done.stdout.endswith("pass\n"), done.stdout + done.stderr
-    assert "kills: 1" in done.stdout and "drops for watchdog_egress" in done.stdout
+    for line in "kills: 1", "drops for watchdog_egress", "uet jobs: 1", "roce configs: 1", \
+            "gNMI subscriptions: 8":
+        assert f"\n  {line}" in done.stdout
+    assert "bgpd kills: 1" in done.stdout or "skipped: it needs" in done.stdout

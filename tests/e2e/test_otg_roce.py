@@ -3,36 +3,10 @@
 
 import pytest
 from control_support import switch
-from otg_support import Otg, choice, device, ports
+from otg_support import Otg, address, choice, flows_to, options, ports, roce_device
 from shipped import STAR
 
 SLOW = ["--slowdown", 20]
-
-
-def address(number, family):
-    return f"10.9.0.{number + 1}" if family == "ipv4" else f"2001:db8::{number + 1}"
-
-
-def roce_device(number, others, family="ipv4", **qp):
-    peers = [{"name": f"peer{number}-{other}", "destination_ip_address": address(other, family),
-              "qps": [{"qp_name": f"q{number}-{other}",
-                       "connection_type": choice("reliable_connection", {"dscp": 26, **qp})}]}
-             for other in others]
-    return {**device(number, address(number, family), address(others[0], family)),
-            "rocev2": {f"{family}_interfaces": [{f"{family}_name": f"ip{number}", "peers": peers}]}}
-
-
-def flows_to(target, senders, percent="98", **keys):
-    return choice("rocev2", [{"tx_ports": [
-        {"port_name": f"p{number}", "transmit_type": choice("target_line_rate", {
-            "value": percent,
-            "flows": [{"name": f"f{number}", "tx_endpoint": f"q{number}-{target}", **keys}]})}
-        for number in senders]}])
-
-
-def options(numbers, **rocev2):
-    return {"per_port_options": [
-        {"port_name": f"p{number}", "protocols": [choice("rocev2", rocev2)]} for number in numbers]}
 
 
 def test_an_incast_shows_marks_and_cnps_for_each_qp(weir, tmp_path):

@@ -8,9 +8,8 @@ import pytest
 from conftest import sets
 from control_support import switch
 from live_support import wait_until
-from otg_support import MACS, Otg, choice, flow, header
+from otg_support import MACS, Otg, choice, flow, flows_to, header, roce_device
 from shipped import STAR
-from test_otg_roce import flows_to, roce_device
 
 LINE_RATE = {"rate": choice("percentage", 100), "size": choice("fixed", 64),
              "duration": choice("fixed_seconds", {"seconds": 0.05})}
