@@ -6,13 +6,13 @@ import re
 import shutil
 
 import pytest
-from conftest import ROOT
+from conftest import ROOT, dumped_tables
 from control_support import ENDLESS, SMALL, Running
 from live_support import sets
 from shipped import INCAST, STAR
 
 FROZEN = ROOT / "tests/format-1"
-RUNS = [line.split() for line in (FROZEN / "runs.txt").read_text().splitlines()]
+ADDITIONS = ROOT / "tests/format-1-additions"
 # Which of these have figures depends on the way that the traffic took.
 NAMED_BY_THE_LAB = ("nodes", "ports", "priorities")
 # By result: the tests that passed without a figure to judge, which was wrong. They are skipped.
@@ -23,8 +23,20 @@ WRONGLY_PASSED = {
 }
 
 
+def runs(folder):
+    return [line.split() for line in (folder / "runs.txt").read_text().splitlines()]
+
+
+def each_command(folder, heavy=()):
+    return [pytest.param(folder, command, id=f"{folder.name}-{command}",
+                         marks=[pytest.mark.rig] if command in heavy else [])
+            for command in sorted({run[2] for run in runs(folder)})]
+
+
 def frozen_names(kind):
-    return set((FROZEN / "names" / f"{kind}.txt").read_text().splitlines())
+    files = list(ROOT.glob(f"tests/format-1*/names/{kind}.txt"))
+    assert files, kind
+    return {name for file in files for name in file.read_text().splitlines()}
 
 
 def keys(value, path=""):
@@ -46,14 +58,15 @@ def verdicts(result):
                                    for name, test in result.get("tests", {}).items()}
 
 
-@pytest.mark.parametrize("command", sorted({run[2] for run in RUNS}))
-def test_old_files_give_the_same_verdicts_and_keys(weir, tmp_path, command):
-    shutil.copytree(FROZEN, tmp_path, dirs_exist_ok=True)
+@pytest.mark.parametrize("folder, command",
+                         [*each_command(FROZEN), *each_command(ADDITIONS, heavy=["qualify"])])
+def test_old_files_give_the_same_verdicts_and_keys(weir, tmp_path, folder, command):
+    shutil.copytree(folder, tmp_path, dirs_exist_ok=True)
     old_keys, new_keys = set(), set()
-    for name, code, *args in (run for run in RUNS if run[2] == command):
+    for name, code, *args in (run for run in runs(folder) if run[2] == command):
         baseline = f"results/{name}.json"
-        old = json.loads((FROZEN / baseline).read_text())
-        if command == "analyze":
+        old = json.loads((folder / baseline).read_text())
+        if command == "analyze" and "--speed" not in args:
             # The frozen result guessed this speed. It must now be given.
             args += ["--speed", "100G"]
         for test in WRONGLY_PASSED.get(name, []):
@@ -74,10 +87,11 @@ def test_old_files_give_the_same_verdicts_and_keys(weir, tmp_path, command):
 def names_of_the_command_line(weir):
     commands = re.findall(r"^  (\w+)  ", weir("--help", code=0).stdout, re.MULTILINE)
     helps = {command: weir(command, "--help", code=0).stdout for command in commands}
-    views = helps["ctl"].partition("\nViews:")[2]
+    actions, _, views = helps["ctl"].partition("\nActions")[2].partition("\nViews:")
     return {
         "commands": {*commands, *(f"{command} {option}" for command, text in helps.items()
                                   for option in re.findall(r"^  (--[\w-]+)", text, re.MULTILINE))},
+        "actions": set(re.findall(r"^  ([a-z]+(?: [a-z]+)*) ", actions, re.MULTILINE)),
         "views": set(re.findall(r"^  (\S.*?)  ", views, re.MULTILINE)),
         "tests": set(re.findall(r"^ *([a-z\d]+-[a-z\d-]+)  ", weir("qualify", "--list").stdout,
                                 re.MULTILINE)),
@@ -93,6 +107,21 @@ def names_of_the_control_socket(weir, folder):
     }
     running.stop()
     return names
+
+
+def keys_of_labs_and_profiles():
+    """Each key with its group, and each word that a key accepts with that key."""
+    for key in dumped_tables()["keys"]:
+        group, _, name = key["path"].rpartition(".")
+        variant = f"[{key['variant']}]" if key["variant"] else ""
+        yield f"{group or '.'}{variant}", name
+        yield from ((f"{key['path']}{variant}=", word) for word in key["words"])
+
+
+def test_no_key_of_a_lab_or_a_profile_has_gone():
+    lines = (line.split() for line in frozen_names("keys"))
+    frozen = {(place, name) for place, *names in lines for name in names}
+    assert len(frozen) > 1000 and frozen - set(keys_of_labs_and_profiles()) == set()
 
 
 def test_no_command_option_view_or_test_has_gone(weir):
