@@ -346,19 +346,6 @@ def test_hostile_names_stay_text(report, browser, tmp_path):
         assert "owned" not in browser.driver.title.split(" of ")[0]
 
 
-def test_the_series_of_a_stored_result_is_enough_to_plot(weir, browser, tmp_path):
-    """No command renders a stored run, so its series takes the place of a new page's data."""
-    old = json.loads((ROOT / "tests/format-1/results/events.json").read_text())
-    data = json.dumps({"series": old["series"], "start_s": 0, "end_s": old["elapsed_s"]})
-    page = weir("sim", *SMALL_INCAST, "--html", "-", code=0).stdout
-    (tmp_path / "old.html").write_text(re.sub('(?<="application/json">)[^<]*', data, page))
-    for _ in browser.at_each_width(tmp_path / "old.html"):
-        port = old["series"]["ports"][0]
-        assert quantity(browser.legend("Queue depth")[port["port"]]["peak"]) == approx(
-            max(port["peak_queue_bytes"]), rel=1e-3)
-        assert "only its busiest ports" in browser.text("#history")
-
-
 def test_without_javascript_the_verdict_and_the_tables_are_there(report, browser):
     browser.command("Emulation.setScriptExecutionDisabled", value=True)
     for _ in report("sim", *failure("victim-flow")):

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The data of a run, as report/data/page_data.h describes it. An old result has only its `series`. */
+/* The data of a run, as report/data/page_data.h describes it. */
 
 const BASE64 = new Uint8Array(128);
 [...'ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/'].forEach(
@@ -32,12 +32,11 @@ class Run {
     this.nodes = [];
     this.ports = [];
     this.decoded = new Map();
-    if (data.wiring)
-      this.readWiring(data.wiring);
-    this.portNames = (data.wiring ? this.ports : this.series.ports).map(port => port.name ?? port.port);
+    this.readWiring(data.wiring);
+    this.portNames = this.ports.map(port => port.name);
     this.portIndexes = new Map(this.ports.map(port => [port.name, port.index]));
     this.jobNames = [...new Set([...this.series.jobs.map(line => line.job),
-      ...Object.keys(this.history?.jobs ?? {})])];
+      ...Object.keys(this.history.jobs)])];
   }
 
   readWiring(wiring) {
@@ -96,19 +95,17 @@ class Run {
 
   portValues(name, key) {
     return this.seriesValues(this.series.ports.find(line => line.port === name), key) ??
-      this.valuesOf(this.history?.ports[key][this.portIndexes.get(name)]);
+      this.valuesOf(this.history.ports[key][this.portIndexes.get(name)]);
   }
 
   jobValues(name) {
     return this.series.jobs.find(line => line.job === name)?.goodput_bps ??
-      this.valuesOf(this.history?.jobs[name]);
+      this.valuesOf(this.history.jobs[name]);
   }
 
   /* What the history does not have, in sentences. */
   omissions() {
     const history = this.history;
-    if (!history)
-      return 'This result has the history of only its busiest ports and jobs.';
     const merged = history.merged > 1 && history.detailed_ports < this.ports.length;
     return [
       merged && `To bound this page's size, only the ${show.many(history.detailed_ports, 'busiest port')} ` +
