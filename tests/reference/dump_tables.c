@@ -38,9 +38,9 @@ static const struct weir_key *typed_row(const struct weir_key *key, struct group
 
 	if (strcmp(group.path, "jobs.NAME") != 0)
 		return key;
-	if (strcmp(group.variant, "training") == 0)
+	if (g_strcmp0(group.variant, "training") == 0)
 		table = weir_training_step_keys;
-	else if (strcmp(group.variant, "trace") == 0)
+	else if (g_strcmp0(group.variant, "trace") == 0)
 		table = weir_trace_setting_keys;
 	return weir_keys_find(WEIR_TABLES(table), key->name) ?: key;
 }
