@@ -7,36 +7,68 @@
 /* How many cache lines at the start of either end of a PDC it takes to handle a packet. */
 #define PDC_LINES 7
 
-/* Hosts' addresses differ in their last bytes, and that of the source comes before the other. */
-static struct weir_target **bucket_of(struct weir_uet_endpoint *endpoint,
-				      const uint8_t *address_end, uint16_t initiator_id)
-{
-	const uint64_t key = (uint64_t)weir_get32(address_end - 4) << 16 | initiator_id;
+/*
+ * A bucket is a digital search tree, in which each further bit of the hash chooses a child. So a
+ * search takes few steps however many PDCs the host has, and a worker never has to grow a table.
+ */
+struct search {
+	struct weir_target **link;
+	uint64_t bits; /* of the hash, those that it has not used yet */
+};
 
-	return &endpoint->buckets[weir_mix64(key) % WEIR_UET_BUCKETS];
+/* Hosts' addresses differ in their last bytes, and that of the source comes before the other. */
+static struct search begin_search(struct weir_uet_endpoint *endpoint, const uint8_t *address_end,
+				  uint16_t initiator_id)
+{
+	const uint64_t hash =
+		weir_mix64((uint64_t)weir_get32(address_end - 4) << 16 | initiator_id);
+
+	return (struct search){&endpoint->buckets[hash % WEIR_UET_BUCKETS],
+			       hash / WEIR_UET_BUCKETS};
 }
 
-static struct weir_target **own_bucket(const struct weir_target *target)
+static void descend(struct search *search)
+{
+	search->link = &(*search->link)->children[search->bits % 2];
+	search->bits /= 2;
+}
+
+/* The link that leads to the target, or else the empty one where it belongs. */
+static struct weir_target **link_to(const struct weir_target *target)
 {
 	const struct weir_pdc *pdc = &target->pdc;
+	struct search search =
+		begin_search(pdc->endpoint, pdc->path.headers + pdc->path.l4_at, pdc->remote_id);
 
-	return bucket_of(pdc->endpoint, pdc->path.headers + pdc->path.l4_at, pdc->remote_id);
+	while (*search.link != NULL && *search.link != target)
+		descend(&search);
+	return search.link;
 }
 
 void weir_uet_endpoint_add(struct weir_target *target)
 {
-	target->next_in_bucket = *own_bucket(target);
-	*own_bucket(target) = target;
+	target->children[0] = target->children[1] = NULL;
+	*link_to(target) = target;
 }
 
+/* Any leaf below the target can take its place, as their hashes begin with the same bits. */
 void weir_uet_endpoint_remove(struct weir_target *target)
 {
-	struct weir_target **link = own_bucket(target);
+	struct weir_target **link = link_to(target), **last = link;
 
-	while (*link != NULL && *link != target)
-		link = &(*link)->next_in_bucket;
-	if (*link != NULL)
-		*link = target->next_in_bucket;
+	if (*link == NULL)
+		return;
+	while ((*last)->children[0] != NULL || (*last)->children[1] != NULL)
+		last = &(*last)->children[(*last)->children[0] == NULL];
+
+	struct weir_target *leaf = *last;
+
+	*last = NULL;
+	if (leaf == target)
+		return;
+	leaf->children[0] = target->children[0];
+	leaf->children[1] = target->children[1];
+	*link = leaf;
 }
 
 static inline bool is_from_peer(const struct weir_pdc *pdc, const struct weir_packet *packet)
@@ -51,12 +83,12 @@ find_by_source(struct weir_uet_endpoint *endpoint, const struct weir_packet *pac
 	const uint8_t *ip = packet->data + packet->headers.l3_at;
 	const uint8_t *source_end =
 		weir_ip_version(ip) == 4 ? WEIR_FIELD(ip, ipv4, dst) : WEIR_FIELD(ip, ipv6, dst);
-	struct weir_target *target = *bucket_of(endpoint, source_end, id);
+	struct search search = begin_search(endpoint, source_end, id);
 
-	while (target != NULL &&
-	       (target->pdc.remote_id != id || !is_from_peer(&target->pdc, packet)))
-		target = target->next_in_bucket;
-	return target;
+	while (*search.link != NULL &&
+	       ((*search.link)->pdc.remote_id != id || !is_from_peer(&(*search.link)->pdc, packet)))
+		descend(&search);
+	return *search.link;
 }
 
 static inline struct weir_pdc *find_by_id(const struct weir_uet_endpoint *endpoint,

@@ -152,7 +152,7 @@ struct weir_target {
 	uint16_t messages; /* that are whole; it wraps */
 	uint32_t last_message_bytes;
 	uint32_t first_psn;
-	struct weir_target *next_in_bucket;
+	struct weir_target *children[2]; /* in its bucket's tree: see endpoint.c */
 
 	/* With RCCC: running totals, in the wire's units. */
 	uint64_t granted, wanted;
