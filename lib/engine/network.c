@@ -195,6 +195,7 @@ struct weir_workload_options weir_network_workload_options(const struct weir_net
 		.worker_count = network->workload_workers,
 		.switch_worker_count = network->workers,
 		.seed = options->seed,
+		.live = options->is_live,
 		.distributed = options->comm != NULL,
 		.keeps_neighbours = options->awaits_profiles,
 		.keeps_spans = options->timeline_path != NULL,

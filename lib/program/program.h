@@ -68,7 +68,7 @@ typedef uint64_t weir_op_id;
 struct weir_op {
 	enum weir_op_kind kind;
 	uint32_t communicator; /* of a call; the rank must be a member */
-	uint64_t time_ps;
+	uint64_t time_ps; /* a call leaves this to the source */
 	/*
 	 * A call's size, as a job's `size`; it may be 0. All members must give the same, but for
 	 * two cases. A receive takes whatever is sent. In an all-to-all, each gives its own.

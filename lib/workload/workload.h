@@ -35,6 +35,7 @@ struct weir_workload_options {
 	unsigned int worker_count;
 	unsigned int switch_worker_count; /* the first so many also run each switch */
 	uint64_t seed;
+	bool live; /* otherwise it is in virtual time */
 	/* Switches tell in-network reductions apart by this. All processes of a run share it. */
 	uint32_t first_job_id;
 	/* Other processes run the hosts that are NULL: see workload/distributed.h. */

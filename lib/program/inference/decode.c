@@ -8,14 +8,10 @@
 
 #include "program/inference/replica.h"
 
-static uint32_t number_of(const struct weir_replica *replica, uint32_t nth)
-{
-	return weir_decode_request(&replica->inference->plan, replica->index, nth);
-}
-
 static uint32_t source_of(const struct weir_replica *replica, uint32_t nth)
 {
-	return weir_replica_of(&replica->inference->plan, WEIR_PREFILL, number_of(replica, nth));
+	return weir_replica_of(&replica->inference->plan, WEIR_PREFILL,
+			       weir_replica_request_number(replica, nth));
 }
 
 static void open_decode(struct weir_replica *replica)
@@ -26,7 +22,7 @@ static void open_decode(struct weir_replica *replica)
 	struct weir_decode *decode = &replica->decode;
 
 	decode->to_receive = g_new(uint32_t, sources);
-	decode->queue = g_new(uint32_t, replica->request_count);
+	decode->queue = g_new(uint32_t, replica->place == 0 ? replica->request_count : 0);
 	decode->batch = g_new(struct weir_sequence, replica->pool->batch);
 	for (uint32_t nth = 0; nth < replica->request_count; nth++) {
 		if (!has_request[source_of(replica, nth)])
@@ -58,7 +54,8 @@ static bool hand_over(struct weir_replica *replica, G_GNUC_UNUSED uint64_t now_p
 	if (decode->to_receive_count == 0)
 		return false;
 
-	const uint32_t request = number_of(replica, decode->to_receive[--decode->to_receive_count]);
+	const uint32_t request = weir_replica_request_number(
+		replica, decode->to_receive[--decode->to_receive_count]);
 	struct weir_op op = {
 		.kind = WEIR_OP_CALL,
 		.communicator =
@@ -78,8 +75,8 @@ static bool hand_over(struct weir_replica *replica, G_GNUC_UNUSED uint64_t now_p
 
 static uint64_t age_ps(const struct weir_replica *replica, uint32_t nth, uint64_t now_ps)
 {
-	return weir_time_before(now_ps,
-				replica->rank->start_ps + replica->requests[nth].arrival_ps);
+	return weir_time_before(now_ps, replica->rank->start_ps +
+						weir_replica_request(replica, nth)->arrival_ps);
 }
 
 static void handed_over(struct weir_replica *replica, const struct weir_op *op, uint64_t now_ps)
@@ -129,7 +126,8 @@ static void end_step(struct weir_replica *replica, uint64_t now_ps)
 			weir_histogram_add(&figures->itl_ps, now_ps - decode->last_token_ps);
 			figures->later_exchange_s += exchange_s;
 		}
-		if (sequence->tokens == replica->requests[sequence->request].output_tokens) {
+		if (sequence->tokens ==
+		    weir_replica_request(replica, sequence->request)->output_tokens) {
 			*sequence = decode->batch[--decode->batch_count];
 			replica->done++;
 			figures->requests++;

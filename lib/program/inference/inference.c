@@ -3,7 +3,7 @@
 #include <glib.h>
 #include <math.h>
 
-#include "base/array.h"
+#include "base/assert.h"
 #include "base/macros.h"
 #include "program/inference/replica.h"
 
@@ -25,22 +25,38 @@ static uint64_t draw_gap_ps(struct weir_rng *rng, uint64_t mean_ps)
 	return (uint64_t)(-log1p(-(double)(weir_rng_next(rng) >> 11) * 0x1p-53) * (double)mean_ps);
 }
 
-static void list_requests(struct weir_replica *replica, enum weir_gpu_pool_kind pool)
+/* NULL without memory. */
+static struct weir_request *draw_requests(const struct weir_inference_plan *plan, uint64_t seed)
+{
+	struct weir_request *requests = g_try_new(struct weir_request, plan->request_count);
+	struct weir_rng rng = weir_rng_seed(seed, WEIR_RNG_JOB, UINT32_MAX);
+	struct weir_request next = plan->typical;
+
+	next.arrival_ps = 0;
+	for (uint32_t i = 0; requests != NULL && i < plan->request_count; i++) {
+		requests[i] = next;
+		next.arrival_ps += draw_gap_ps(&rng, plan->typical.arrival_ps);
+	}
+	return requests;
+}
+
+static int find_requests(struct weir_replica *replica, struct weir_error *err)
 {
 	const struct weir_inference_plan *plan = &replica->inference->plan;
-	struct weir_rng rng = weir_rng_seed(replica->rank->seed, WEIR_RNG_JOB, UINT32_MAX);
-	struct weir_request drawn = plan->typical;
+	struct weir_drawn_requests *drawn = replica->inference->drawn;
 
-	drawn.arrival_ps = 0;
-	for (uint32_t i = 0; i < plan->request_count; i++) {
-		if (weir_replica_of(plan, pool, i) == replica->index)
-			WEIR_APPEND(replica->requests, replica->request_count,
-				    plan->requests != NULL ? plan->requests[i] : drawn);
-		if (plan->requests == NULL)
-			drawn.arrival_ps += draw_gap_ps(&rng, plan->typical.arrival_ps);
+	if (drawn->open_ranks++ == 0 && plan->requests == NULL) {
+		drawn->seed = replica->rank->seed;
+		drawn->requests = draw_requests(plan, drawn->seed);
 	}
-	for (uint32_t i = 0; i < replica->request_count; i++)
-		replica->output_tokens += replica->requests[i].output_tokens;
+	WEIR_ASSERT(plan->requests != NULL || drawn->seed == replica->rank->seed);
+	replica->requests = plan->requests ?: drawn->requests;
+	if (replica->requests == NULL)
+		return WEIR_NO_MEMORY(err);
+	while (weir_replica_request_number(replica, replica->request_count) < plan->request_count)
+		replica->output_tokens +=
+			weir_replica_request(replica, replica->request_count++)->output_tokens;
+	return 0;
 }
 
 static void open_experts(struct weir_replica *replica, enum weir_gpu_pool_kind pool)
@@ -58,7 +74,7 @@ static void open_experts(struct weir_replica *replica, enum weir_gpu_pool_kind p
 		replica->experts.shuffled[i] = i;
 }
 
-static int open_rank(struct weir_program_rank *rank, G_GNUC_UNUSED struct weir_error *err)
+static int open_rank(struct weir_program_rank *rank, struct weir_error *err)
 {
 	const struct weir_inference *inference = weir_inference_of(rank->program);
 	const struct weir_inference_plan *plan = &inference->plan;
@@ -77,7 +93,8 @@ static int open_rank(struct weir_program_rank *rank, G_GNUC_UNUSED struct weir_e
 		.place = index % plan->pools[pool].tp,
 		.decode = {0},
 	};
-	list_requests(replica, pool);
+	if (find_requests(replica, err) != 0)
+		return -ENOMEM;
 	if (replica->pool->ep > 1)
 		open_experts(replica, pool);
 	if (replica->role->open != NULL)
@@ -91,7 +108,8 @@ static void close_rank(struct weir_program_rank *rank)
 
 	if (replica->role->close != NULL)
 		replica->role->close(replica);
-	g_free(replica->requests);
+	if (--replica->inference->drawn->open_ranks == 0)
+		g_clear_pointer(&replica->inference->drawn->requests, g_free);
 	g_free(replica->experts.splits);
 	g_free(replica->experts.shuffled);
 }
@@ -114,6 +132,7 @@ static void free_inference(struct weir_program *program)
 
 	g_free(inference->plan.requests);
 	g_free(inference->routes);
+	g_free(inference->drawn);
 	g_free(inference);
 }
 
@@ -242,6 +261,7 @@ struct weir_program *weir_inference_create(const struct weir_inference_plan *pla
 	const uint32_t ops = MAX(prefill->tp, decode->tp) / MIN(prefill->tp, decode->tp) + 1;
 
 	inference->plan = *plan;
+	inference->drawn = g_new0(struct weir_drawn_requests, 1);
 	inference->shards = MAX(prefill->tp, decode->tp);
 	inference->program = (struct weir_program){
 		.source = &source,

@@ -61,6 +61,12 @@ struct weir_inference {
 	uint32_t *routes;
 	/* The dispatch of a pool's first EP group. Its combine follows, and then its barrier. */
 	uint32_t first_exchange[WEIR_GPU_POOLS];
+	/* A Poisson process is drawn once for all ranks that are open, by the main thread. */
+	struct weir_drawn_requests {
+		struct weir_request *requests;
+		uint64_t seed;
+		uint32_t open_ranks;
+	} * drawn;
 };
 
 /* Takes over the plan's requests. */

@@ -4,14 +4,15 @@
 
 static bool has_arrived(const struct weir_replica *replica, uint32_t nth, uint64_t now_ps)
 {
-	return replica->rank->start_ps + replica->requests[nth].arrival_ps <= now_ps;
+	return replica->rank->start_ps + weir_replica_request(replica, nth)->arrival_ps <= now_ps;
 }
 
+/* It is of the last step, since no step begins while a cache waits to be handed over. */
 static void send_kv_cache(struct weir_replica *replica, uint32_t nth)
 {
 	const struct weir_inference *inference = replica->inference;
-	const uint32_t request = weir_prefill_request(&inference->plan, replica->index, nth);
-	const uint64_t bytes = inference->plan.kv_bytes * replica->requests[nth].prompt_tokens;
+	const uint32_t request = weir_replica_request_number(replica, nth);
+	const uint64_t bytes = inference->plan.kv_bytes * replica->requests[request].prompt_tokens;
 	const uint32_t shards = weir_replica_shards(replica);
 
 	for (uint32_t shard = replica->place * shards; shard < (replica->place + 1) * shards;
@@ -20,6 +21,7 @@ static void send_kv_cache(struct weir_replica *replica, uint32_t nth)
 				 &(struct weir_op){
 					 .kind = WEIR_OP_CALL,
 					 .communicator = *weir_route_of(inference, request) + shard,
+					 .time_ps = replica->prefill.computed_ps,
 					 .bytes = weir_even_split(bytes, inference->shards, shard),
 					 .name = "send KV cache",
 					 .tag = request,
@@ -40,8 +42,9 @@ static bool hand_over(struct weir_replica *replica, uint64_t now_ps)
 	prefill->awaits_arrival = true;
 	weir_program_add(
 		replica->rank,
-		&(struct weir_op){.kind = WEIR_OP_WAIT_UNTIL,
-				  .time_ps = replica->requests[prefill->admitted].arrival_ps});
+		&(struct weir_op){
+			.kind = WEIR_OP_WAIT_UNTIL,
+			.time_ps = weir_replica_request(replica, prefill->admitted)->arrival_ps});
 	return true;
 }
 
@@ -51,12 +54,7 @@ static void handed_over(struct weir_replica *replica, const struct weir_op *op, 
 		replica->prefill.awaits_arrival = false;
 		return;
 	}
-
-	const uint64_t ready_ps =
-		replica->requests[op->tag / weir_gpu_pool_replicas(replica->pool)].arrival_ps;
-
-	weir_histogram_add(&replica->figures->kv_transfer_ps,
-			   now_ps - replica->rank->start_ps - ready_ps);
+	weir_histogram_add(&replica->figures->kv_transfer_ps, now_ps - op->time_ps);
 }
 
 static uint64_t admit(struct weir_replica *replica, uint64_t now_ps)
@@ -67,7 +65,7 @@ static uint64_t admit(struct weir_replica *replica, uint64_t now_ps)
 	while (prefill->admitted < replica->request_count &&
 	       prefill->admitted - prefill->computed < replica->pool->batch &&
 	       has_arrived(replica, prefill->admitted, now_ps))
-		tokens += replica->requests[prefill->admitted++].prompt_tokens;
+		tokens += weir_replica_request(replica, prefill->admitted++)->prompt_tokens;
 	return tokens;
 }
 
@@ -76,15 +74,16 @@ static void end_step(struct weir_replica *replica, uint64_t now_ps)
 	struct weir_inference_figures *figures = replica->figures;
 	const uint64_t end_ps = now_ps - replica->rank->start_ps;
 
+	replica->prefill.computed_ps = now_ps;
 	while (replica->prefill.computed < replica->prefill.admitted) {
-		struct weir_request *request = &replica->requests[replica->prefill.computed++];
+		const struct weir_request *request =
+			weir_replica_request(replica, replica->prefill.computed++);
 
 		if (replica->place == 0) {
 			figures->requests++;
 			figures->until_handover_s += weir_seconds(end_ps - request->arrival_ps);
 			figures->first_exchange_s += weir_seconds(replica->step.exchange_ps);
 		}
-		request->arrival_ps = end_ps;
 	}
 }
 

@@ -20,9 +20,9 @@ struct weir_replica {
 	struct weir_inference_figures *figures;
 	uint32_t index; /* among the pool's replicas */
 	uint32_t place; /* of this rank in the replica */
-	/* The replica's own requests. A prefill moves `arrival_ps` on to its own end. */
-	struct weir_request *requests;
-	uint64_t output_tokens; /* of them all */
+	const struct weir_request *requests; /* the job's */
+	/* These two are of the replica's own requests. */
+	uint64_t output_tokens;
 	uint32_t request_count;
 	uint32_t done; /* those with which this rank has nothing more to do */
 
@@ -48,6 +48,7 @@ struct weir_replica {
 		struct weir_prefill {
 			uint32_t admitted;
 			uint32_t computed;
+			uint64_t computed_ps; /* when its last step ended */
 			bool awaits_arrival;
 		} prefill;
 		struct weir_decode {
@@ -104,6 +105,19 @@ static inline uint32_t weir_decode_request(const struct weir_inference_plan *pla
 	const uint32_t replicas = weir_gpu_pool_replicas(&plan->pools[WEIR_DECODE]);
 
 	return nth * replicas + (replica + replicas - nth % replicas) % replicas;
+}
+
+/* The job's number for the nth request of a replica. */
+static inline uint32_t weir_replica_request_number(const struct weir_replica *replica, uint32_t nth)
+{
+	return (replica->role == &weir_prefill_role ? weir_prefill_request : weir_decode_request)(
+		&replica->inference->plan, replica->index, nth);
+}
+
+static inline const struct weir_request *weir_replica_request(const struct weir_replica *replica,
+							      uint32_t nth)
+{
+	return &replica->requests[weir_replica_request_number(replica, nth)];
 }
 
 static inline uint32_t weir_replica_of(const struct weir_inference_plan *plan,

@@ -65,7 +65,7 @@ struct weir_rank_run {
 	 */
 	uint64_t now_ps;
 	struct weir_op_slot *slots; /* the program's `window` of them */
-	struct weir_op_slot *free_slots;
+	struct weir_op_slot *free_slots; /* of those that have been used; the rest are not set */
 	uint32_t open_ops;
 	uint64_t added_ops;
 	struct weir_op_list to_check; /* new, or what they waited for has finished */
@@ -80,6 +80,7 @@ struct weir_rank_run {
 struct weir_program_run {
 	struct weir_graph *graphs; /* by communicator */
 	struct weir_rank_run *ranks;
+	char *figures; /* the `figures` of all their views */
 	struct weir_member *members; /* communicator by communicator */
 	uint32_t member_count;
 	struct weir_edge_members {

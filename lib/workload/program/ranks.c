@@ -44,8 +44,11 @@ weir_op_id weir_program_add(struct weir_program_rank *rank, const struct weir_op
 	struct weir_rank_run *run = WEIR_CONTAINER(rank, struct weir_rank_run, view);
 	struct weir_op_slot *slot = run->free_slots;
 
-	WEIR_ASSERT(slot != NULL);
-	run->free_slots = slot->next;
+	WEIR_ASSERT(run->open_ops < rank->program->window);
+	if (slot != NULL)
+		run->free_slots = slot->next;
+	else
+		slot = &run->slots[run->open_ops];
 	run->open_ops++;
 	/* An ID names its slot, and no two are the same. */
 	*slot = (struct weir_op_slot){

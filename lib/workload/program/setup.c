@@ -45,13 +45,19 @@ static void add_communicator(struct weir_job *job, uint32_t index, uint32_t firs
 	}
 }
 
-static void make_ranks(struct weir_job *job, uint64_t seed)
+static int make_ranks(struct weir_job *job, uint64_t seed)
 {
 	const struct weir_program *program = job->spec->program;
 	const struct weir_ranks *ranks = &job->spec->from;
 	struct weir_program_run *run = job->program;
+	const size_t figures_bytes = RTE_CACHE_LINE_ROUNDUP(program->figures_bytes + 1);
 
 	run->ranks = weir_new_lines(ranks->count, sizeof(*run->ranks));
+	/* A live worker must not wait for pages. A simulation pays only for those that it uses. */
+	run->figures = (job->workload->options.live ? weir_alloc_lines : calloc)(ranks->count,
+										 figures_bytes);
+	if (run->figures == NULL)
+		return -ENOMEM;
 	run->report = (struct weir_program_report){
 		.program = program,
 		.seed = seed,
@@ -65,7 +71,7 @@ static void make_ranks(struct weir_job *job, uint64_t seed)
 			.program = program,
 			.index = i,
 			.seed = seed,
-			.figures = weir_new_lines(1, program->figures_bytes),
+			.figures = run->figures + i * figures_bytes,
 		};
 		rank->job = job;
 		rank->worker = job->workload->options.workers[ranks->at[i].node];
@@ -73,6 +79,7 @@ static void make_ranks(struct weir_job *job, uint64_t seed)
 		run->report.ranks[i] = &rank->figures;
 		run->report.figures[i] = rank->view.figures;
 	}
+	return 0;
 }
 
 int weir_program_build_graph(struct weir_job *job, uint64_t seed)
@@ -87,8 +94,9 @@ int weir_program_build_graph(struct weir_job *job, uint64_t seed)
 					 .phases = 1,
 					 .iterations = job->spec->messages.iterations};
 	weir_calls_install(&job->graph);
-	make_ranks(job, seed);
 	run->graphs = g_new0(struct weir_graph, program->communicator_count);
+	if (make_ranks(job, seed) != 0)
+		return -ENOMEM;
 	for (uint32_t i = 0; i < program->communicator_count; i++) {
 		if (weir_graph_build(&run->graphs[i], job->workload->lab,
 				     program->communicators[i].job, seed) != 0)
@@ -117,14 +125,13 @@ static int open_rank(struct weir_rank_run *rank, struct weir_error *err)
 
 	WEIR_ASSERT(program->batch > 0 && program->batch <= program->window);
 	rank->view.state = weir_alloc_lines(1, program->state_bytes);
-	rank->slots = weir_alloc_lines(program->window, sizeof(*rank->slots));
+	/* In a simulation, the slots that a rank never needs stay untouched. */
+	rank->slots = rank->job->workload->options.live
+			      ? weir_alloc_lines(program->window, sizeof(*rank->slots))
+			      : malloc(program->window * sizeof(*rank->slots));
 	if (rank->view.state == NULL || rank->slots == NULL ||
 	    weir_timers_reserve(timers, program->window) != 0)
 		return WEIR_NO_MEMORY(err);
-	for (uint32_t i = program->window; i-- > 0;) {
-		rank->slots[i].next = rank->free_slots;
-		rank->free_slots = &rank->slots[i];
-	}
 	rank->is_open = true;
 	return program->source->open != NULL ? program->source->open(&rank->view, err) : 0;
 }
@@ -153,7 +160,6 @@ static void free_rank(struct weir_rank_run *rank)
 	if (rank->is_open && rank->view.program->source->close != NULL)
 		rank->view.program->source->close(&rank->view);
 	free(rank->view.state);
-	free(rank->view.figures);
 	free(rank->slots);
 	g_free(rank->members);
 }
@@ -174,6 +180,7 @@ void weir_program_close(struct weir_job *job)
 		weir_graph_free(&run->graphs[i]);
 	g_free(run->graphs);
 	free(run->ranks);
+	free(run->figures);
 	free(run->members);
 	g_free(run->report.ranks);
 	g_free(run->report.figures);
