@@ -4,6 +4,9 @@
  * bits, reads "." as zero, joins two strings that lack a comma, drops all after an open comment,
  * and exits when asked to include a directory. It also refuses what the manual allows: a last
  * comma, and a list that mixes types.
+ *
+ * libconfig also compares each key of a group with all before it, which takes most of a minute for
+ * a large lab's hosts. So each group is divided into parts, which syntax.c joins again.
  */
 #include <ctype.h>
 #include <glib.h>
@@ -14,7 +17,8 @@
 #include "config/syntax.h"
 
 #define MAX_VALUES (1 << 20) /* in a file; each takes some 200 bytes once it is read */
-#define MAX_KEYS 65536 /* in a group; libconfig compares each key with all before it */
+#define MAX_KEYS 65536 /* in a group */
+#define PART_KEYS 128
 
 struct scanner {
 	const char *at;
@@ -107,6 +111,12 @@ static int scan_number(struct scanner *s)
 	return 0;
 }
 
+static void close_part(struct scanner *s)
+{
+	if (s->keys[s->depth] > 0)
+		g_string_append_c(s->out, '}');
+}
+
 static int scan_word(struct scanner *s)
 {
 	int length = (int)strspn(s->at, WEIR_NAME_CHARACTERS);
@@ -118,6 +128,10 @@ static int scan_word(struct scanner *s)
 		return WEIR_FAIL(s->err, EINVAL,
 				 "found %.*s where a value belongs; text goes in double quotes",
 				 length < 80 ? length : 80, s->at);
+	if (!is_value && s->keys[s->depth] % PART_KEYS == 0) {
+		close_part(s);
+		g_string_append_printf(s->out, " p%u={", s->keys[s->depth]);
+	}
 	if (!is_value && ++s->keys[s->depth] > MAX_KEYS)
 		return WEIR_FAIL(s->err, EINVAL, "a group has at most %d keys", MAX_KEYS);
 	copy(s, length);
@@ -144,6 +158,7 @@ static int scan_closer(struct scanner *s)
 {
 	if (s->depth == 0)
 		return WEIR_FAIL(s->err, EINVAL, "this %c closes nothing", *s->at);
+	close_part(s);
 	s->depth--;
 	if (*s->at != s->closers[s->depth])
 		return WEIR_FAIL(s->err, EINVAL, "found %c, but what line %u opened needs %c",
@@ -200,6 +215,7 @@ static int scan_all(struct scanner *s)
 		if (!is_gap)
 			s->last = first;
 	}
+	close_part(s);
 	if (s->depth == 0)
 		return 0;
 	s->line = s->opened_at[s->depth - 1];

@@ -67,7 +67,11 @@ static struct weir_setting *add_parsed(struct weir_setting *parent, const config
 }
 
 static int add_parsed_children(struct weir_setting *parent, const config_setting_t *from,
-			       struct weir_error *err)
+			       struct weir_error *err);
+
+/* Adds a list's items, or one part of a group. `names` has the group's keys so far, or is NULL. */
+static int add_parsed_members(struct weir_setting *parent, const config_setting_t *from,
+			      GHashTable *names, struct weir_error *err)
 {
 	int rc = 0;
 
@@ -79,8 +83,26 @@ static int add_parsed_children(struct weir_setting *parent, const config_setting
 
 		struct weir_setting *copy = add_parsed(parent, child, origin);
 
+		if (names != NULL && !g_hash_table_add(names, copy->name))
+			return WEIR_REFUSE(copy, err, "duplicate setting name");
 		rc = check_text(copy, err) ?: add_parsed_children(copy, child, err);
 	}
+	return rc;
+}
+
+static int add_parsed_children(struct weir_setting *parent, const config_setting_t *from,
+			       struct weir_error *err)
+{
+	if (!config_setting_is_group(from))
+		return add_parsed_members(parent, from, NULL, err);
+
+	/* weir_scan() has divided the group into parts. libconfig finds duplicates within each. */
+	const int parts = config_setting_length(from);
+	g_autoptr(GHashTable) names = parts > 1 ? g_hash_table_new(g_str_hash, g_str_equal) : NULL;
+	int rc = 0;
+
+	for (int i = 0; rc == 0 && i < parts; i++)
+		rc = add_parsed_members(parent, config_setting_get_elem(from, i), names, err);
 	return rc;
 }
 

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "support/load.h"
 
+#include <glib.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -68,6 +69,40 @@ static void nothing_is_misread_in_silence(void **state UNUSED)
 	};
 
 	assert_refused(refusals, WEIR_DIM(refusals));
+}
+
+/* A lab of 300 hosts on lines 3 to 302, and then `last`. */
+static char *many_hosts(const char *last)
+{
+	GString *lab = g_string_new("format = 1;\nhosts = {\n");
+
+	for (int i = 0; i < 300; i++)
+		g_string_append_printf(lab, "h%d = { link = \"h%d\" }%c\n", i, i ^ 1, ";, "[i % 3]);
+	g_string_append(lab, last);
+	return g_string_free(lab, false);
+}
+
+/* libconfig gets a group in parts. */
+static void a_large_group_keeps_its_order_and_its_faults(void **state UNUSED)
+{
+	static const char *const faults[][2] = {
+		{"h0 = {}; };", "lab.cfg:303: hosts.h0: duplicate setting name"},
+		{"h299 = {}; };", "lab.cfg:303: duplicate setting name in: h299"},
+		{"x y = {}; };", "lab.cfg:303: syntax error in: x y"},
+		{"}; x =", "lab.cfg:303: syntax error"},
+	};
+	g_autofree char *lab = many_hosts("};");
+	struct weir_spec spec = LOAD(lab, NULL, NULL);
+
+	assert_int_equal(spec.lab.node_count, 300);
+	for (int i = 0; i < 300; i++)
+		assert_int_equal(strtol(spec.lab.nodes[i].name + 1, NULL, 10), i);
+	weir_spec_free(&spec);
+	for (size_t i = 0; i < WEIR_DIM(faults); i++) {
+		g_autofree char *faulty = many_hosts(faults[i][0]);
+
+		assert_refused(&(struct refusal){faults[i][1], {.lab = faulty}}, 1);
+	}
 }
 
 static void files_that_are_not_text_are_named(void **state UNUSED)
@@ -183,6 +218,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(what_editors_and_people_write_is_read),
 		cmocka_unit_test(nothing_is_misread_in_silence),
+		cmocka_unit_test(a_large_group_keeps_its_order_and_its_faults),
 		cmocka_unit_test(files_that_are_not_text_are_named),
 		cmocka_unit_test(overrides_reach_both_files_in_order),
 		cmocka_unit_test(a_slip_in_an_override_names_it),
