@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "config/value_list.h"
 
+#include <glib.h>
 #include <stdbool.h>
 #include <string.h>
 
@@ -26,10 +27,11 @@ int weir_value_list_split(const char *text, json_t *values, struct weir_error *e
 {
 	for (const char *at = text;; at++) {
 		const size_t length = value_length(at);
+		g_autofree char *value = g_strndup(at, length);
 
-		if (length == 0)
+		if (g_strstrip(value)[0] == '\0')
 			return WEIR_FAIL(err, EINVAL, "\"%s\" has an empty value", text);
-		if (json_array_append_new(values, json_stringn(at, length)) != 0)
+		if (json_array_append_new(values, json_string(value)) != 0)
 			return WEIR_FAIL(err, EINVAL, "text must be UTF-8");
 		at += length;
 		if (*at == '\0')

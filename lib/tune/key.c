@@ -139,7 +139,8 @@ static int read_range(struct weir_tune_key *key, struct weir_error *err)
 	const size_t count = g_strv_length(words);
 	struct term terms[3];
 
-	if (count < 2 || count > 3)
+	/* 0...5 would be read as 0 to 0.5. */
+	if (count < 2 || count > 3 || strstr(key->given, "...") != NULL)
 		return WEIR_FAIL(err, EINVAL,
 				 "\"%.80s\" is not LOW..HIGH, LOW..HIGH..STEP or A,B,C; one value "
 				 "belongs in --set",

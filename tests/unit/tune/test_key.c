@@ -81,10 +81,12 @@ static void what_is_no_range_is_refused(void **state UNUSED)
 		{"1/0..2", "is not a number"},
 		{"1..1e99", "is not a number"},
 		{"1..2..3..4", "is not LOW..HIGH"},
+		{"0...5", "is not LOW..HIGH"},
 		{"2..2", "must rise"},
 		{"1..2..0", "step"},
 		{"1..2..3", "step"},
 		{"1,2,1", "twice"},
+		{"a, b ,b", "\"b\" is listed twice"},
 		{"1,,2", "empty"},
 	};
 	struct weir_tune_keys keys = {0};
