@@ -12,6 +12,8 @@
 #define FIRST_RETRY_SHARE 64
 /* Requests leave this far apart, so that the neighbour's queue of replies does not overflow. */
 #define REQUEST_GAP_PS (10 * WEIR_US)
+/* But a slowed lab sends at least so many in a second, or a flow would give up waiting. */
+#define LEAST_REQUEST_RATE 1024
 /* Further requests are ignored, and will be repeated. */
 #define MAX_REPLIES 64
 
@@ -107,7 +109,8 @@ static const struct weir_interface *next_to_ask(struct agent *agent, uint64_t no
 
 		if (!interface->has_fixed_gateway_mac &&
 		    (interface->gateway_mac == 0 || agent->is_refreshing)) {
-			agent->ask_ps = now_ps + REQUEST_GAP_PS;
+			agent->ask_ps = now_ps + RTE_MIN(REQUEST_GAP_PS,
+							 agent->second_ps / LEAST_REQUEST_RATE);
 			return interface;
 		}
 	}
