@@ -91,27 +91,37 @@ static int convert_utf16(char **text, size_t *length, struct weir_error *err)
 	return utf8 != NULL ? 0 : WEIR_FAIL(err, EINVAL, "it starts as UTF-16, but is not");
 }
 
-/* `digest` may be NULL. */
-static int read_text(FILE *in, size_t max_bytes, bool is_log, char **text,
-		     struct weir_digest *digest, struct weir_error *err)
+/* *text has a NUL after its `length` bytes. */
+static int decode(char **text, size_t length, bool is_log, struct weir_error *err)
 {
-	GString *bytes = g_string_new(NULL);
-	int rc = read_stream(in, max_bytes, bytes, err);
-	size_t length = bytes->len;
-
-	*text = g_string_free(bytes, FALSE);
-	if (rc == 0 && digest != NULL)
-		weir_digest_bytes(*text, length, digest);
-	if (rc == 0 && weir_text_is_utf16(*text, length))
-		rc = convert_utf16(text, &length, err);
-	if (rc != 0)
-		return rc;
+	if (weir_text_is_utf16(*text, length) && convert_utf16(text, &length, err) != 0)
+		return -EINVAL;
 	while (is_log && length > 0 && (*text)[length - 1] == '\0')
 		length--;
 	if (strlen(*text) < length)
 		return refuse_binary(err);
 	weir_text_normalize(*text);
 	return 0;
+}
+
+int weir_text_read_bytes(const char *bytes, size_t length, char **text, struct weir_error *err)
+{
+	*text = g_string_free(g_string_new_len(bytes, (gssize)length), FALSE);
+	return decode(text, length, false, err);
+}
+
+/* `digest` may be NULL. */
+static int read_text(FILE *in, size_t max_bytes, bool is_log, char **text,
+		     struct weir_digest *digest, struct weir_error *err)
+{
+	GString *bytes = g_string_new(NULL);
+	const int rc = read_stream(in, max_bytes, bytes, err);
+	const size_t length = bytes->len;
+
+	*text = g_string_free(bytes, FALSE);
+	if (rc == 0 && digest != NULL)
+		weir_digest_bytes(*text, length, digest);
+	return rc ?: decode(text, length, is_log, err);
 }
 
 int weir_text_read_log(FILE *in, size_t max_bytes, char **text, struct weir_error *err)

@@ -19,6 +19,8 @@ int weir_text_read_digested(const char *path, size_t max_bytes, char **text,
 			    struct weir_digest *digest, struct weir_error *err);
 /* The same for a log file, which may end in NUL bytes if its machine crashed. */
 int weir_text_read_log(FILE *in, size_t max_bytes, char **text, struct weir_error *err);
+/* The same for a file's bytes that came another way. */
+int weir_text_read_bytes(const char *bytes, size_t length, char **text, struct weir_error *err);
 
 /* Normalizes UTF-8 that is not from a file, such as an argument, in place. */
 void weir_text_normalize(char *text);

@@ -134,9 +134,8 @@ static int read_body(struct weir_call *call, const struct weir_http_request *req
 {
 	json_error_t error = {0};
 
-	call->body = request->body_bytes == 0 ? json_object()
-					      : json_loadb(request->body, request->body_bytes,
-							   JSON_REJECT_DUPLICATES, &error);
+	call->body =
+		request->body_bytes == 0 ? json_object() : weir_http_request_json(request, &error);
 	return call->body != NULL
 		       ? 0
 		       : WEIR_FAIL(call->err, EINVAL, "the body is not JSON: %s", error.text);

@@ -13,6 +13,7 @@
 
 #include <rte_common.h>
 
+#include "base/text_file.h"
 #include "base/wall_clock.h"
 #include "control/lost.h"
 #include "text/json_text.h"
@@ -412,4 +413,16 @@ void weir_server_destroy(struct weir_server *server)
 	}
 	g_hook_destroy_link(&server->loop->after_events, server->tidying);
 	g_free(server);
+}
+
+json_t *weir_http_request_json(const struct weir_http_request *request, json_error_t *error)
+{
+	g_autofree char *text = NULL;
+	struct weir_error unused;
+
+	/* Only a byte order mark begins with such a byte. Any other body keeps every character. */
+	if (request->body_bytes > 0 && (unsigned char)request->body[0] >= 0xef &&
+	    weir_text_read_bytes(request->body, request->body_bytes, &text, &unused) == 0)
+		return json_loads(text, JSON_REJECT_DUPLICATES, error);
+	return json_loadb(request->body, request->body_bytes, JSON_REJECT_DUPLICATES, error);
 }

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include <jansson.h>
 #include <stdbool.h>
 #include <stdio.h>
 
@@ -33,6 +34,9 @@ struct weir_http_request {
 	const char *host;
 	const char *origin;
 };
+
+/* Parses the body, which may be a file with a byte order mark. NULL if it is not JSON. */
+json_t *weir_http_request_json(const struct weir_http_request *request, json_error_t *error);
 
 struct weir_http_answer {
 	FILE *body;

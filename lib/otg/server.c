@@ -157,8 +157,7 @@ void weir_otg_answer(void *context, const struct weir_http_request *request,
 
 	json_auto_t *body = strcmp(route->method, "GET") == 0
 				    ? json_object()
-				    : json_loadb(request->body, request->body_bytes,
-						 JSON_REJECT_DUPLICATES, &error);
+				    : weir_http_request_json(request, &error);
 
 	if (body == NULL) {
 		weir_error_set(&err, "the body is not JSON: line %d: %s", error.line, error.text);

@@ -132,7 +132,7 @@ class OtgClient:
 
     def request(self, method, path, body=None, headers=()):
         """Returns the status and the answer."""
-        text = body if isinstance(body, (str, type(None))) else json.dumps(body)
+        text = body if isinstance(body, (str, bytes, type(None))) else json.dumps(body)
         self.connection.request(method, path, text,
                                 {"Content-Type": "application/json", **dict(headers)})
         with self.connection.getresponse() as response:

@@ -139,6 +139,15 @@ def test_malformed_requests_are_refused(weir, tmp_path):
     assert running.stop(code=3)["totals"]["drops"] == 0
 
 
+def test_a_body_may_have_a_byte_order_mark(weir, tmp_path):
+    running = incast(weir, tmp_path)
+    for encoding in "utf-8-sig", "utf-16":
+        body = '{"set": ["classes.roce.weight=9"]}\r\n'.encode(encoding)
+        head = f"POST /v1/set HTTP/1.0\r\nContent-Length: {len(body)}\r\n\r\n"
+        assert answer_to(running, head.encode() + body).split()[1] == b"200"
+    assert running.get("/v1/status")["changes"] == 2
+
+
 def test_slow_clients_hold_up_nothing(weir, tmp_path):
     running = incast(weir, tmp_path)
     idle = descriptors(running)

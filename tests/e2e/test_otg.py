@@ -59,6 +59,14 @@ def test_bad_requests_get_the_cause(otg):
     otg.ask("POST", "/config", " " * (4 << 20) + "{}", 413)
 
 
+def test_a_config_may_be_a_file_as_windows_saves_it(otg):
+    for encoding in "utf-8-sig", "utf-16":
+        config = {"ports": ports(), "flows": [flow(encoding)]}
+        otg.ask("POST", "/config",
+                json.dumps(config, indent=2).replace("\n", "\r\n").encode(encoding))
+        assert otg.ask("GET", "/config") == config
+
+
 def test_what_is_not_supported_is_refused_by_name_and_changes_nothing(otg):
     otg.configure(flows=[flow()])
     before = otg.ask("GET", "/config")
@@ -168,6 +176,17 @@ def test_devices_find_their_gateways_once_protocols_start(otg, family, near, far
     assert {"".join(row) for row in asked} == {far}
     otg.control("protocol", "all", state="stop")
     assert otg.states(f"{family}_neighbors") == []
+
+
+def test_many_devices_find_their_gateways_in_a_slowed_lab(weir, tmp_path):
+    """With 10 us of the lab's clock between requests, the last would leave after 10 s."""
+    served = Otg(weir, tmp_path, "--slowdown", 10000)
+    devices = [device(i, f"10.0.0.{i + 2}", f"10.0.0.{(i ^ 1) + 2}", f"p{i % 2}")
+               for i in range(200)]
+    served.configure(devices=devices, flows=[
+        between_devices(["ip198"], ["ip199"], [header("ethernet"), header("ipv4")], packets=1)])
+    served.transmit("start")
+    assert served.wait_for_end()["frames_rx"] == 1
 
 
 def test_a_mesh_through_a_router_deals_its_frames_out_in_turn(weir, tmp_path):

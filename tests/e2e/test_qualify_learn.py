@@ -156,6 +156,10 @@ def test_only_an_unedited_twin_is_replaced(weir, tmp_path):
         twin.write_text(text)
         assert "has not been edited" in learn(weir, code=2).stderr
         assert twin.read_text() == text
+    # Git on Windows changes the line ends, which is no edit.
+    twin.write_text(written, newline="\r\n")
+    learn(weir)
+    assert twin.read_bytes() == written.encode()
 
 
 def test_a_switch_that_trims(weir):

@@ -3,6 +3,7 @@
 #include <glib.h>
 #include <sys/stat.h>
 
+#include "base/text_file.h"
 #include "import/text.h"
 #include "qualify/learn/learner.h"
 #include "result/value.h"
@@ -120,8 +121,9 @@ static char *seal_of(const char *text, size_t bytes)
 static bool is_sealed(const char *path)
 {
 	g_autofree char *text = NULL, *seal = NULL;
+	struct weir_error unused;
 
-	if (!g_file_get_contents(path, &text, NULL, NULL))
+	if (weir_text_read_file(path, MOST_FILE_BYTES, &text, &unused) != 0)
 		return false;
 
 	const char *last = g_strrstr(g_strchomp(text), SEAL);
@@ -137,7 +139,7 @@ int weir_learn_check_replaceable(const char *path, struct weir_error *err)
 	struct stat file;
 
 	if (stat(path, &file) != 0 || !S_ISREG(file.st_mode) || file.st_size == 0 ||
-	    (file.st_size <= MOST_FILE_BYTES && is_sealed(path)))
+	    is_sealed(path))
 		return 0;
 	return WEIR_FAIL(err, EEXIST,
 			 "cannot write %s: --learn replaces only a twin that has not been edited; "
