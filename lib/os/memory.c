@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/param.h>
+#include <sys/resource.h>
 
 #include "base/macros.h"
 #include "os/system.h"
@@ -84,23 +85,50 @@ static uint64_t cgroups_room_bytes(void)
 	return least;
 }
 
-int weir_memory_check(uint64_t bytes, struct weir_error *err)
+/* `used_key` is what /proc/self/status calls the memory that counts against the limit. */
+static uint64_t rlimit_room_bytes(int resource, const char *used_key)
 {
-	const char *limit = "its control group allows";
-	uint64_t room = cgroups_room_bytes();
+	struct rlimit limit;
+	uint64_t used_kib = 0;
+
+	if (getrlimit(resource, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY)
+		return UINT64_MAX;
+	weir_system_read_number(&used_kib, used_key, "/proc/self/status");
+	return limit.rlim_cur - MIN(used_kib * 1024, limit.rlim_cur);
+}
+
+static uint64_t machine_room_bytes(void)
+{
 	uint64_t available_kib;
 
-	if (weir_system_read_number(&available_kib, "MemAvailable:", "/proc/meminfo") &&
-	    available_kib * 1024 < room) {
-		limit = "this machine has";
-		room = available_kib * 1024;
+	return weir_system_read_number(&available_kib, "MemAvailable:", "/proc/meminfo")
+		       ? available_kib * 1024
+		       : UINT64_MAX;
+}
+
+int weir_memory_check(uint64_t bytes, struct weir_error *err)
+{
+	const struct room {
+		const char *limit;
+		uint64_t bytes;
+	} rooms[] = {
+		{"its control group allows", cgroups_room_bytes()},
+		{"this machine has", machine_room_bytes()},
+		{"ulimit -v allows", rlimit_room_bytes(RLIMIT_AS, "VmSize:")},
+		{"ulimit -d allows", rlimit_room_bytes(RLIMIT_DATA, "VmData:")},
+	};
+	const struct room *least = rooms;
+
+	for (size_t i = 1; i < WEIR_DIM(rooms); i++) {
+		if (rooms[i].bytes < least->bytes)
+			least = &rooms[i];
 	}
-	if (bytes <= room)
+	if (bytes <= least->bytes)
 		return 0;
 	return WEIR_FAIL(err, ENOMEM,
 			 "the run needs %" PRIu64 " MiB of memory and %s only %" PRIu64
 			 " MiB more; use smaller buffers, or fewer ports or QPs",
-			 WEIR_DIV_CEIL(bytes, MIB), limit, room / MIB);
+			 WEIR_DIV_CEIL(bytes, MIB), least->limit, least->bytes / MIB);
 }
 
 static uint64_t free_huge_bytes(void)

@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 
-/* Fails unless that much memory is available, within the limits of the process's cgroups. */
+/* Fails unless that much memory is available, within the process's cgroups and ulimits. */
 int weir_memory_check(uint64_t bytes, struct weir_error *err);
 int weir_memory_check_huge(uint64_t bytes, struct weir_error *err);
 

@@ -6,13 +6,18 @@ import re
 import subprocess
 
 import pytest
-from conftest import ROOT
+from conftest import BINARY, ROOT
 from live_support import sets
 from shipped import INCAST, PROFILES, STAR
+from test_traces import COMPUTE, chakra, node, varint
 
 BACKGROUND = PROFILES / "background.cfg"
 TABLE = {what: most.replace(",", "") for what, most in re.findall(
     r"^\| (.+) \| ([\d,]+(?: MiB)?) \|$", (ROOT / "docs/limits.md").read_text(), re.MULTILINE)}
+INFERENCE = PROFILES / "models/inference-70b.cfg"
+TRACE = PROFILES / "models/trace.cfg"
+# ASan reserves terabytes of addresses, so it cannot run under a cap.
+IS_SANITIZED = b"__asan_init" in BINARY.read_bytes()
 JOB = '{ pattern = "incast"; from = "h1"; to = "h0"; size = 1; }'
 
 
@@ -20,12 +25,24 @@ def check(*overrides, profile=INCAST):
     return ["check", STAR, profile, *sets(*overrides)]
 
 
+def cap(mb, kind="data"):
+    """A prefix that caps the memory, and the CPU time at far more than a refusal takes."""
+    return [] if IS_SANITIZED else ["prlimit", f"--{kind}={mb * 10**6}", "--cpu=20"]
+
+
+def waiting_nodes(count):
+    """A Chakra trace whose nodes all depend on one that never comes."""
+    first = 1 << 21
+    head, tail = node(first, COMPUTE, after=[0]).split(varint(first))
+    return chakra(head + varint(first + i) + tail for i in range(count))
+
+
 def members(count, value):
     return "{" + "".join(f"m{i} = {value};" for i in range(count)) + "}"
 
 
-# The arguments that go past a limit of n. A function among them gives the text of a file, or its
-# size in MiB.
+# The arguments that go past a limit of n. A function among them gives the content of a file, or
+# its size in MiB.
 PAST = {
     "Hosts and switches in a lab": check('fabric={topology="fat-tree"; k=64}'),
     "Links of a `fabric`": check('fabric={topology="fat-tree"; k=82; hosts_per_leaf=1}'),
@@ -48,18 +65,31 @@ PAST = {
     "Groups and pairs of ranks in a `training`, `inference` or `trace` job": check(
         "defaults.endpoints=400", 'jobs.serve.prefill.ranks=h0', 'jobs.serve.decode.ranks=h1',
         "jobs.serve.prefill.tp=1", "jobs.serve.decode.tp=1",
-        profile=PROFILES / "models/inference-70b.cfg"),
-    "An AICB file": [*check(profile=PROFILES / "models/trace.cfg"), "--set",
-                     "jobs.step.file={file}", lambda n: "HYBRID_TRANSFORMER" + " " * (n << 20)],
+        profile=INFERENCE),
+    "Requests of an `inference` job": [
+        "check", "rail", INFERENCE, *sets("jobs.serve.requests.count=10000001")],
+    "A file of requests": [
+        "check", "rail", INFERENCE, *sets('jobs.serve.requests={file="{file}"}'), lambda n: n],
+    "Nodes of a Chakra file that wait for a later node. The file itself may have any length": [
+        *check("jobs.step.file={file}", profile=TRACE), lambda n: waiting_nodes(n + 1)],
+    "A file of Chakra's process groups": [
+        *check("jobs.step.file={file}.et", "jobs.step.groups={file}", profile=TRACE), lambda n: n],
+    "Rows of AICB's text": [*check("jobs.step.file={file}", profile=TRACE),
+                            lambda n: f"MICRO\n{n + 1}\n"],
+    "An AICB file": [*check("jobs.step.file={file}", profile=TRACE), lambda n: n],
     "Points of a sweep": ["sim", STAR, INCAST, "--sweep",
                           "jobs.incast.size=" + ",".join(map(str, range(1, 1100)))],
     "Keys that are tuned": ["tune", STAR, INCAST, *(f"--vary=key{i}=1..2" for i in range(17))],
+    "Choices for a key that is tuned": [
+        "tune", STAR, INCAST, "--vary", "jobs.incast.size=" + ",".join(map(str, range(1, 1002)))],
     "Trials of a tuning": ["tune", STAR, INCAST, "--trials", 1001],
     "Brackets within each other": ["check", lambda n: "x = " + "(" * (n + 1)],
     "Keys in a group": ["check", lambda n: "x = " + members(n + 1, 1)],
     "Values in a lab or a profile": ["check", lambda n: "x = [" + '"",' * (n + 1) + "]"],
     "A lab or a profile": ["check", lambda n: n],
     "A CDF or a matrix": [*check(profile=BACKGROUND), "--set", "jobs.web.cdf={file}", lambda n: n],
+    "Points of a CDF": [*check("jobs.web.cdf={file}", profile=BACKGROUND),
+                        lambda n: "1 0\n" * (n + 1)],
     "The JSON of nccl-tests": ["import", "nccl", lambda n: "{" + " " * (n << 20)],
     "A file to import": ["import", "nccl", lambda n: n],
     "A result to compare": ["compare", "{file}", lambda n: n],
@@ -73,17 +103,20 @@ def test_every_limit_is_tried():
 @pytest.mark.parametrize("what", PAST)
 def test_a_limit_is_named_when_it_is_passed(weir, tmp_path, what):
     path = tmp_path / "file"
+    (tmp_path / "file.et").write_bytes(chakra([]))
     args = [str(arg).replace("{file}", str(path)) for arg in PAST[what] if not callable(arg)]
     for make in filter(callable, PAST[what]):
         content = make(int(TABLE[what].removesuffix(" MiB")))
-        with path.open("w") as file:
-            if isinstance(content, str):
-                file.write(content)
-            else:
+        with path.open("wb") as file:
+            if isinstance(content, int):
+                file.write(b" " * 100)  # so that it begins as text
                 file.truncate((content << 20) + 1)
+            else:
+                file.write(content if isinstance(content, bytes) else content.encode())
         if "--set" not in args:
             args.append(path)
-    assert re.search(rf"\b{TABLE[what]}\b", weir(*args, code=2).stderr.split(": ")[-1])
+    cause = weir(*args, prefix=cap(400), code=2).stderr.split(": ")[-1]
+    assert re.search(rf"\b{TABLE[what]}\b", re.sub(r"(?<=\d),(?=\d)", "", cause))
 
 
 def test_a_lab_of_over_16384_ports_is_checked_without_a_rehearsal(weir):
@@ -105,6 +138,20 @@ def test_a_run_that_the_memory_cannot_hold_is_refused(weir, tmp_path):
     outcome = weir("sim", STAR, "./profile", code=2, *sets(
         'fabric={topology="leaf-spine"; leaves=16; spines=1; hosts_per_leaf=64}'))
     assert re.search(rf"{1 << 29} QPs: the run needs 97\d{{4}} MiB of memory", outcome.stderr)
+
+
+@pytest.mark.skipif(IS_SANITIZED, reason="ASan cannot run under a cap on memory")
+@pytest.mark.parametrize("kind, option", [("as", "-v"), ("data", "-d")])
+def test_a_run_that_a_ulimit_cannot_hold_is_refused(weir, kind, option):
+    outcome = weir("sim", STAR, INCAST, *sets("jobs.incast.qps=30000"), prefix=cap(300, kind),
+                   code=2)
+    assert f"ulimit {option} allows only" in outcome.stderr
+
+
+def test_the_ranks_of_an_inference_job_share_its_requests(weir):
+    """A copy for each rank would take 256 MB."""
+    weir("check", "rail", INFERENCE, *sets("jobs.serve.requests.count=1000000"), prefix=cap(150),
+         code=0)
 
 
 @pytest.fixture
