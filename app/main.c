@@ -12,6 +12,7 @@
 #include "console.h"
 #include "mpi/comm.h"
 #include "mpi/launcher.h"
+#include "out_of_memory.h"
 #include "shipped.h"
 #include "stale_outputs.h"
 
@@ -102,7 +103,9 @@ static int run_command(int argc, char **argv, struct weir_comm **comm, struct we
 	/* In `weir compare --json A B`, --json was taken for a flag, and A is a baseline. */
 	const bool may_output_be_input = status != 0 && command == &weir_compare_command;
 	const struct weir_earlier_outputs earlier = weir_earlier_outputs_find(&options);
+	const bool sets_aside = !may_output_be_input && weir_comm_leads(*comm);
 
+	weir_out_of_memory_set_outputs(sets_aside ? &earlier : NULL, &options);
 	options.run.comm = *comm;
 	if (status == 0 && options.help)
 		weir_options_help(command, stdout);
@@ -112,7 +115,8 @@ static int run_command(int argc, char **argv, struct weir_comm **comm, struct we
 	else if (status == 0)
 		status = weir_shipped_resolve(&options, command, &found, err)
 				 ?: command->run(&options, err);
-	if (status != WEIR_EXIT_PASS && !may_output_be_input && weir_comm_leads(*comm))
+	weir_out_of_memory_set_outputs(NULL, NULL);
+	if (status != WEIR_EXIT_PASS && sets_aside)
 		weir_earlier_outputs_set_aside(&earlier, &options);
 	weir_options_free(&options);
 	return status;
@@ -160,9 +164,7 @@ int main(int argc, char **argv)
 	struct weir_comm *comm = NULL;
 
 	plug_closed_streams();
-	/* Like GLib's own, JSON's allocations end the process if they fail, so no value goes
-	 * missing. */
-	json_set_alloc_funcs(g_malloc, g_free);
+	weir_out_of_memory_init();
 	/* Whole lines, so that those of two processes on one terminal do not mingle. */
 	setvbuf(stderr, NULL, _IOLBF, BUFSIZ);
 	/* A closed pipe or a file size limit is an error to report, after an orderly end. */

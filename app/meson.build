@@ -14,6 +14,7 @@ app_sources = files(
   'notify.c',
   'option_table.c',
   'options.c',
+  'out_of_memory.c',
   'outputs.c',
   'peer.c',
   'probe.c',

@@ -148,6 +148,15 @@ def test_a_run_that_a_ulimit_cannot_hold_is_refused(weir, kind, option):
     assert f"ulimit {option} allows only" in outcome.stderr
 
 
+@pytest.mark.skipif(IS_SANITIZED, reason="ASan cannot run under a cap on memory")
+@pytest.mark.parametrize("text", [" " * 40, "[{}],"], ids=["text", "json"])
+def test_an_allocation_that_fails_leaves_no_pass_behind(weir, tmp_path, text):
+    weir("sim", STAR, INCAST, *sets("jobs.incast.size=4KB"), "--json", "out", code=0)
+    (tmp_path / "large").write_text("[" + text * 1_000_000)
+    outcome = weir("compare", "large", "large", "--json", "out", prefix=cap(40), code=2)
+    assert "weir: out of memory" in outcome.stderr and not (tmp_path / "out").exists()
+
+
 def test_the_ranks_of_an_inference_job_share_its_requests(weir):
     """A copy for each rank would take 256 MB."""
     weir("check", "rail", INFERENCE, *sets("jobs.serve.requests.count=1000000"), prefix=cap(150),
