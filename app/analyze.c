@@ -54,14 +54,15 @@ static int run(const struct weir_options *options, struct weir_error *err)
 
 static const struct weir_option option_table[] = {
 	WEIR_OUTPUT_OPTIONS,
-	WEIR_OPTION("speed", "RATE", parse_speed, speed_bps, "the link's speed, for pause times"),
+	WEIR_OPTION("speed", "RATE", parse_speed, speed_bps,
+		    "the captured link's speed, to turn pause quanta into time"),
 	WEIR_END_OF_OPTIONS,
 };
 
 const struct weir_command weir_analyze_command = {
 	.name = "analyze",
 	.operands = "CAPTURE",
-	.summary = "Explain a pcap or pcapng of RoCE traffic; - is standard input",
+	.summary = "Explain a pcap or pcapng of RoCE traffic (- reads standard input)",
 	.min_operands = 1,
 	.max_operands = 1,
 	.options = option_table,

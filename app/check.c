@@ -100,8 +100,8 @@ static int run(const struct weir_options *options, struct weir_error *err)
 	if (status == 0 && spec.profile_settings != NULL && is_quick_to_set_up(&spec))
 		status = rehearse(&spec, options, err);
 	else if (status == 0 && spec.profile.expectation_count > 0)
-		fputs("note: a run of this size is not set up here, so the paths in expect are "
-		      "checked only when it starts\n",
+		fputs("note: this run is too large to set up here, so weir will check the paths in "
+		      "expect only when the run starts\n",
 		      stderr);
 	if (status == 0 && options->dot != NULL)
 		status = draw(&spec.lab, options->dot, err);
@@ -115,7 +115,7 @@ static const struct weir_option option_table[] = {
 	WEIR_OPTION_SET,
 	WEIR_OPTION_JSON,
 	WEIR_SHARED_OPTION("dot", "FILE", weir_option_text, dot,
-			   "draw the lab for Graphviz; - is standard output"),
+			   "draw the lab for Graphviz (- for standard output)"),
 	WEIR_OPTION_QUIET,
 	WEIR_END_OF_OPTIONS,
 };
@@ -123,7 +123,7 @@ static const struct weir_option option_table[] = {
 const struct weir_command weir_check_command = {
 	.name = "check",
 	.operands = "LAB [PROFILE]",
-	.summary = "Validate and describe the files, and warn of bad designs",
+	.summary = "Validate and describe a lab and a profile, and warn of bad designs",
 	.min_operands = 1,
 	.max_operands = 2,
 	.options = option_table,

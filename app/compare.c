@@ -35,14 +35,14 @@ static int run(const struct weir_options *options, struct weir_error *err)
 static const struct weir_option option_table[] = {
 	WEIR_OUTPUT_OPTIONS,
 	WEIR_OPTION("band", "PATH=TOLERANCE", parse_band, bands,
-		    "such as 5%, 2us or ignore; repeatable"),
+		    "let a metric change by 5% or 2us, say, or ignore it; repeatable"),
 	WEIR_END_OF_OPTIONS,
 };
 
 const struct weir_command weir_compare_command = {
 	.name = "compare",
 	.operands = "BASELINE... RESULT",
-	.summary = "Fail if a result leaves the bands around its baselines",
+	.summary = "Compare a result with earlier ones, and fail if it is worse",
 	.min_operands = 2,
 	.max_operands = UINT_MAX,
 	.options = option_table,

@@ -115,7 +115,8 @@ static int choose(struct weir_ctl *ctl, const char *(*words_of)(size_t), const c
 	if (best < 0)
 		return refuse_words(ctl, words_of, prefix);
 	if (rival >= 0)
-		return WEIR_FAIL(ctl->err, EINVAL, "that could be \"%s%s\" or \"%s%s\"", prefix,
+		return WEIR_FAIL(ctl->err, EINVAL,
+				 "the abbreviation could mean \"%s%s\" or \"%s%s\"", prefix,
 				 words_of(best), prefix, words_of(rival));
 	ctl->operands += taken;
 	ctl->count -= taken;
@@ -295,7 +296,8 @@ static int copy(const struct weir_ctl *ctl, const char *route, bool follows)
 {
 	if (ctl->options->json != NULL)
 		return WEIR_FAIL(ctl->err, EINVAL,
-				 "this has one form only, on standard output, and takes no --json");
+				 "this action prints to standard output in its own format, and "
+				 "takes no --json");
 	return weir_client_copy(ctl->socket, route, follows, stdout, ctl->err);
 }
 
@@ -310,27 +312,30 @@ static int metrics(const struct weir_ctl *ctl)
 }
 
 static const struct action actions[] = {
-	{"show", "VIEW [NAME]", "one of the views below, of all or of a node or a port", 1,
+	{"show", "VIEW [NAME]", "print one of the views below; NAME is a node or a port", 1,
 	 UINT_MAX, show},
-	{"clear counters", "[NAME]", "count from zero, in the views only", 0, 1, clear_counters},
-	{"clear watermarks", "[NAME]", "start them from what is held now", 0, 1, clear_watermarks},
+	{"clear counters", "[NAME]", "zero the counters in the views; the result keeps its counts",
+	 0, 1, clear_counters},
+	{"clear watermarks", "[NAME]", "reset the watermarks to the buffers' current use", 0, 1,
+	 clear_watermarks},
 	{"clear qps", "", "empty the list of watched flows", 0, 0, clear_qps},
-	{"set", "PATH=VALUE...", "change keys of the lab or a profile, all or none", 1, UINT_MAX,
-	 set},
-	{"reload", "", "read the lab's file again, and forget what was set", 0, 0, reload},
-	{"link down", "NODE.PORT", "shut a port", 1, 1, link_down},
-	{"link up", "NODE.PORT", "open it again", 1, 1, link_up},
-	{"capture start", "NODE.PORT FILE [SIZE]", "write a new pcap file, of at most 1GB or SIZE",
-	 2, 3, start_capture},
-	{"capture stop", "NODE.PORT", "finish it", 1, 1, stop_capture},
-	{"load", "PROFILE", "give weir serve a profile; it takes --set", 1, 1, weir_ctl_load},
-	{"start", "[JOB]", "start that job, or all of the profile loaded last", 0, 1,
+	{"set", "PATH=VALUE...", "change keys of the lab or a profile; all apply, or none", 1,
+	 UINT_MAX, set},
+	{"reload", "", "read the lab's file again, and discard changes made by set", 0, 0, reload},
+	{"link down", "NODE.PORT", "shut a port down", 1, 1, link_down},
+	{"link up", "NODE.PORT", "bring a port back up", 1, 1, link_up},
+	{"capture start", "NODE.PORT FILE [SIZE]",
+	 "capture a port to a new pcap file, up to SIZE (default 1GB)", 2, 3, start_capture},
+	{"capture stop", "NODE.PORT", "stop capturing a port", 1, 1, stop_capture},
+	{"load", "PROFILE", "load a profile into weir serve; --set overrides its keys", 1, 1,
+	 weir_ctl_load},
+	{"start", "[JOB]", "start one job, or all jobs of the profile loaded last", 0, 1,
 	 weir_ctl_start},
-	{"stop", "[JOB]", "stop that job, or all", 0, 1, weir_ctl_stop},
-	{"result", "[JOB]", "wait for a profile's end, then write and exit as a run does", 0, 1,
+	{"stop", "[JOB]", "stop one job, or all jobs", 0, 1, weir_ctl_stop},
+	{"result", "[JOB]", "wait for the profile to end, then report it as a run would", 0, 1,
 	 weir_ctl_result},
-	{"events", "", "follow the events, as JSON lines", 0, 0, events},
-	{"metrics", "", "print what Prometheus would scrape", 0, 0, metrics},
+	{"events", "", "print events as they happen, as JSON lines", 0, 0, events},
+	{"metrics", "", "print the Prometheus metrics", 0, 0, metrics},
 };
 
 static const char *action_words(size_t index)
@@ -352,7 +357,9 @@ static int run(const struct weir_options *options, struct weir_error *err)
 		return WEIR_FAIL(err, EINVAL, "%s takes %s; see weir ctl --help", action->words,
 				 action->max_operands > 0 ? action->operands : "nothing more");
 	if (options->override_count > 0 && action->run != weir_ctl_load)
-		return WEIR_FAIL(err, EINVAL, "--set goes only with load; see also weir ctl set");
+		return WEIR_FAIL(
+			err, EINVAL,
+			"--set goes only with load; to change a running weir, use weir ctl set");
 	if ((options->junit != NULL || options->html != NULL ||
 	     json_object_size(options->labels) > 0) &&
 	    action->run != weir_ctl_result)
@@ -366,7 +373,7 @@ static int run(const struct weir_options *options, struct weir_error *err)
 
 static void help(FILE *out)
 {
-	fputs("\nActions, whose words may be cut short:\n", out);
+	fputs("\nActions (each word may be abbreviated):\n", out);
 	for (const struct action *at = actions; at < actions + WEIR_DIM(actions); at++)
 		fprintf(out, "  %s %-*s%s\n", at->words, 36 - (int)strlen(at->words), at->operands,
 			at->summary);

@@ -29,10 +29,9 @@ static int follow(const struct weir_options *options, struct weir_error *err)
 static int run(const struct weir_options *options, struct weir_error *err)
 {
 	if (options->run.comm != NULL && json_object_size(options->sweeps) > 0)
-		return WEIR_FAIL(
-			err, EINVAL,
-			"--sweep does not work under a launcher; start mpirun once for each "
-			"value, with --set");
+		return WEIR_FAIL(err, EINVAL,
+				 "--sweep does not work under a launcher such as mpirun; start "
+				 "mpirun once for each value, with --set");
 	if (!weir_comm_leads(options->run.comm))
 		return follow(options, err);
 	return weir_driver_run(
@@ -52,7 +51,7 @@ static const struct weir_option option_table[] = {
 const struct weir_command weir_gen_command = {
 	.name = "gen",
 	.operands = "LAB PROFILE",
-	.summary = "Run only the hosts, against weir switch or devices",
+	.summary = "Run only the hosts, against weir switch or a real network",
 	.min_operands = 2,
 	.max_operands = 2,
 	.options = option_table,

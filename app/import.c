@@ -60,7 +60,8 @@ static int check_outputs(const struct weir_options *options, const char *output,
 	    (weir_output_is_stdout(baseline) ? weir_output_is_stdout(output)
 					     : weir_output_collides(baseline, output)))
 		return WEIR_FAIL(err, EINVAL,
-				 "the profile and --baseline would go to one place; see --output");
+				 "the profile and --baseline would be written to one place; give "
+				 "--output another file");
 	return weir_output_check(output, inputs, count, err)
 		       ?: weir_output_check(output, &given.wiring, 1, err)
 		       ?: weir_output_check(baseline, inputs, count, err);
@@ -136,26 +137,26 @@ static int run(const struct weir_options *options, struct weir_error *err)
 static void help(FILE *out)
 {
 	fputs("\nKinds:\n"
-	      "  sonic FILE...   a config_db or its fragments, and a pg_profile_lookup.ini: prints "
-	      "a lab\n"
-	      "  nccl LOG        what nccl-tests prints, or its JSON: prints a profile\n\n"
-	      "What was assumed or not carried over is listed on standard error.\n",
+	      "  sonic FILE...   make a lab from a config_db (whole or in parts) and a "
+	      "pg_profile_lookup.ini\n"
+	      "  nccl LOG        make a profile from the output of nccl-tests, as text or JSON\n\n"
+	      "weir lists what it assumed, and what it left out, on standard error.\n",
 	      out);
 }
 
 static const struct weir_option option_table[] = {
 	WEIR_OPTION("output", "FILE", weir_option_text, given.output,
-		    "write the lab or profile there, whole or not at all"),
+		    "write the lab or profile to FILE, not to standard output"),
 	WEIR_OPTION("wiring", "FILE", weir_option_text, given.wiring,
-		    "sonic: which NIC is cabled to which port"),
+		    "sonic: a file that says which NIC is cabled to which port"),
 	WEIR_OPTION("baseline", "FILE", weir_option_text, given.baseline,
-		    "nccl: write the log's figures for weir compare"),
+		    "nccl: write the log's figures as a baseline for weir compare"),
 	WEIR_OPTION("collective", "PATTERN", weir_option_text, given.collective,
-		    "nccl: which one, if the log does not tell"),
+		    "nccl: the collective, if the log does not name it"),
 	WEIR_OPTION("ranks", "N", parse_ranks, given.ranks,
-		    "nccl: how many in a group, if the log does not tell"),
+		    "nccl: the number of ranks in a group, if the log does not say"),
 	WEIR_OPTION("max-size", "SIZE", parse_max_size, given.max_size_bytes,
-		    "nccl: leave out larger sizes"),
+		    "nccl: leave out sizes larger than SIZE"),
 	WEIR_OPTION_QUIET,
 	WEIR_END_OF_OPTIONS,
 };

@@ -21,8 +21,8 @@ static int run(const struct weir_options *options, struct weir_error *err)
 static void help(FILE *out)
 {
 	fputs("\nKinds:\n"
-	      "  labs       the names that may stand for LAB\n"
-	      "  profiles   the names that may stand for PROFILE\n",
+	      "  labs       the names that you can give as LAB\n"
+	      "  profiles   the names that you can give as PROFILE\n",
 	      out);
 }
 

@@ -46,8 +46,11 @@ static void print_help(FILE *out)
 	      out);
 	for (const struct weir_command *const *at = weir_commands; *at != NULL; at++)
 		fprintf(out, "  %-9s%-20s%s\n", (*at)->name, (*at)->operands, (*at)->summary);
-	fputs("\nExit status: 0 pass, 1 fail, 2 bad input or set-up, 3 invalid (weir fell "
-	      "short).\n",
+	fputs("\nA LAB is a file that describes a network, and a PROFILE a file that describes its "
+	      "traffic.\n"
+	      "To try one of each, run: weir sim star incast\n\n"
+	      "Exit status: 0 pass, 1 fail, 2 bad input or set-up, 3 invalid.\n"
+	      "Invalid means that weir itself fell short, for example by sending too slowly.\n",
 	      out);
 }
 
@@ -76,7 +79,7 @@ static int refuse_launcher(const struct weir_command *command, struct weir_error
 			 "a launcher has started %u processes, and only weir gen, weir tune and "
 			 "weir sim --sweep "
 			 "divide their work among them; start weir %s by itself, or "
-			 "set " WEIR_NO_MPI_VARIABLE "=1 to run it in each",
+			 "set " WEIR_NO_MPI_VARIABLE "=1 to run a separate copy in each process",
 			 weir_launcher_count(), command->name);
 }
 

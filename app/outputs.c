@@ -86,10 +86,11 @@ int weir_outputs_check(const struct weir_options *options, struct weir_error *er
 	if (options->csv != NULL && json_object_size(options->sweeps) == 0)
 		return WEIR_FAIL(err, EINVAL, "--csv needs --sweep");
 	if (options->events != NULL && json_object_size(options->sweeps) > 0)
-		return WEIR_FAIL(err, EINVAL, "--events is of one run, and cannot go with --sweep");
+		return WEIR_FAIL(err, EINVAL,
+				 "--events records one run, so it cannot go with --sweep");
 	if (options->run.timeline_path != NULL && json_object_size(options->sweeps) > 0)
 		return WEIR_FAIL(err, EINVAL,
-				 "--timeline is of one run, and cannot go with --sweep");
+				 "--timeline records one run, so it cannot go with --sweep");
 	for (unsigned int i = 0; status == 0 && i < FILES + options->run.capture_count; i++)
 		status = check_output(options, i, err);
 	return status ?: check_sonic(options->sonic, err);

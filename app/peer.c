@@ -47,11 +47,11 @@ static int run(const struct weir_options *options, struct weir_error *err)
 
 static const struct weir_option option_table[] = {
 	WEIR_OPTION("token-file", "FILE", weir_option_text, token_file,
-		    "the secret that a generator must have; required"),
+		    "the file with the secret that generators must know; required"),
 	WEIR_OPTION("max-memory", "SIZE", weir_option_size, max_memory_bytes,
-		    "register no more than this (default 1GiB)"),
+		    "register at most this much memory with the NIC (default 1GiB)"),
 	WEIR_OPTION("max-qps", "N", parse_max_qps, max_qps,
-		    "make no more queue pairs than this (default 1024)"),
+		    "create at most N queue pairs (default 1024)"),
 	WEIR_OPTION_QUIET,
 	WEIR_END_OF_OPTIONS,
 };
@@ -59,7 +59,7 @@ static const struct weir_option option_table[] = {
 const struct weir_command weir_peer_command = {
 	.name = "peer",
 	.operands = "ADDRESS[:PORT]",
-	.summary = "Lend this machine's RDMA NIC to a generator, until a signal",
+	.summary = "Let a weir generator use this machine's RDMA NIC, until stopped",
 	.min_operands = 1,
 	.max_operands = 1,
 	.options = option_table,

@@ -119,11 +119,12 @@ static int report_survey(const struct weir_options *options,
 	if (outcome->lab == NULL || !weir_options_want_summary(options))
 		return status;
 	fputs("Lab      ", stdout);
-	weir_put_text(written == 0	   ? path
-		      : written == -EEXIST ? FIRST_LAB
-			      " was there, and is left as it is; --output names another file"
-					   : why.text,
-		      stdout);
+	weir_put_text(
+		written == 0	     ? path
+		: written == -EEXIST ? FIRST_LAB
+			" already exists, and was not changed; name another file with --output"
+				     : why.text,
+		stdout);
 	fputc('\n', stdout);
 	if (written == 0 || written == -EEXIST)
 		tell_of_lab(outcome, path);
@@ -189,7 +190,7 @@ static const struct weir_option option_table[] = {
 	WEIR_OPTION("nics", "LIST", weir_option_text, nics,
 		    "without a LAB: use these interfaces or PCI addresses"),
 	WEIR_OPTION("output", "FILE", weir_option_text, output,
-		    "without a LAB: the new lab's file (default " FIRST_LAB ")"),
+		    "without a LAB: write the new lab to FILE (default " FIRST_LAB ")"),
 	WEIR_END_OF_OPTIONS,
 };
 

@@ -13,10 +13,9 @@ static int run(const struct weir_options *options, struct weir_error *err)
 	if (served.socket != NULL && served.socket[0] == '\0')
 		served.socket = NULL;
 	if (served.socket == NULL && options->otg == NULL)
-		return WEIR_FAIL(
-			err, EINVAL,
-			"serve takes its orders from weir ctl, so it needs --socket PATH or "
-			"WEIR_SOCKET; or from OTG clients, with --otg ADDRESS");
+		return WEIR_FAIL(err, EINVAL,
+				 "serve is controlled by weir ctl or by OTG clients, so it needs "
+				 "--socket PATH or WEIR_SOCKET, or else --otg ADDRESS");
 	if (otg_accepts_invalid && options->otg == NULL)
 		return WEIR_FAIL(err, EINVAL, "--otg-accept-invalid needs --otg");
 	if (options->fault_count > 0 && !with_switch)
@@ -37,7 +36,7 @@ static const struct weir_option option_table[] = {
 		    "run the lab's switches in this process too"),
 	WEIR_OPTION_OTG,
 	WEIR_OPTION("otg-accept-invalid", NULL, weir_option_flag, otg_accepts_invalid,
-		    "give OTG metrics even if weir itself fell short"),
+		    "give OTG clients metrics even if the run is invalid"),
 	WEIR_LIVE_OPTIONS,
 	WEIR_OPTION_LINK_SOCKET,
 	WEIR_OPTION_FAULT,

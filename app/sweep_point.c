@@ -38,7 +38,8 @@ int weir_sweep_parse(json_t *sweeps, const char *path, const char *values, struc
 	if (weir_value_list_split(values, json_object_get(sweeps, path), err) != 0)
 		return -EINVAL;
 	if (weir_sweep_point_count(sweeps) > MAX_POINTS)
-		return WEIR_FAIL(err, EINVAL, "that makes %zu points, and the most is %d",
+		return WEIR_FAIL(err, EINVAL,
+				 "the sweep would have %zu points, and the limit is %d",
 				 weir_sweep_point_count(sweeps), MAX_POINTS);
 	return 0;
 }

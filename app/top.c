@@ -136,7 +136,7 @@ static int run(const struct weir_options *options, struct weir_error *err)
 static const struct weir_option option_table[] = {
 	WEIR_OPTION_SOCKET,
 	WEIR_OPTION("interval", "TIME", weir_option_time, interval_ps,
-		    "between two screens (default 1s)"),
+		    "the time between refreshes (default 1s)"),
 	WEIR_END_OF_OPTIONS,
 };
 

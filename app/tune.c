@@ -74,8 +74,8 @@ static int check_live(const struct weir_options *options, struct weir_error *err
 {
 	if (options->run.comm != NULL || options->threads > 1)
 		return WEIR_FAIL(err, EINVAL,
-				 "--live runs one trial at a time, so it takes no launcher and no "
-				 "--threads");
+				 "--live runs one trial at a time, so it does not work with mpirun "
+				 "or --threads");
 	return 0;
 }
 
@@ -212,18 +212,19 @@ static int run(const struct weir_options *options, struct weir_error *err)
 
 static const struct weir_option option_table[] = {
 	WEIR_OPTION("vary", "PATH=LOW..HIGH", parse_vary, given.keys,
-		    "search this range, or the choices A,B,C; repeatable"),
+		    "search a key's range, or its choices A,B,C; repeatable"),
 	WEIR_OPTION("maximize", "PATH", weir_option_text, given.maximize,
-		    "the figure of the result to raise"),
-	WEIR_OPTION("minimize", "PATH", weir_option_text, given.minimize, "or the one to lower"),
+		    "the figure to maximize, as in jobs.incast.goodput_bps"),
+	WEIR_OPTION("minimize", "PATH", weir_option_text, given.minimize,
+		    "the figure to minimize, as in jobs.incast.latency.p99_s"),
 	WEIR_OPTION("combine", "HOW", parse_combine, given.combine,
-		    "of several profiles, take the worst (default) or mean"),
+		    "score several profiles by their worst (default) or their mean"),
 	WEIR_OPTION("trials", "N", parse_trials, given.trials,
-		    "try N settings (default: 20 for each key)"),
+		    "try N combinations of values (default: 20 for each key)"),
 	WEIR_OPTION("round", "N", parse_round, given.round,
 		    "choose N trials at a time (default: 4 or more)"),
 	WEIR_OPTION("confirm", "N", parse_seeds, given.fresh_seeds,
-		    "run the winner on N fresh seeds (default 3)"),
+		    "rerun the best settings with N new seeds (default 3)"),
 	WEIR_SHARED_OPTION("sonic", "FILE", weir_option_text, sonic,
 			   "write the best settings as SONiC's JSON"),
 	WEIR_SHARED_OPTION("threads", "N", weir_option_threads, threads,
@@ -246,7 +247,7 @@ static const struct weir_option option_table[] = {
 const struct weir_command weir_tune_command = {
 	.name = "tune",
 	.operands = "LAB PROFILE...",
-	.summary = "Search for the settings that serve profiles best",
+	.summary = "Search for the settings that give the best result",
 	.min_operands = 2,
 	.max_operands = 1 + WEIR_TUNE_MAX_PROFILES,
 	.options = option_table,

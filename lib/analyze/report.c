@@ -87,17 +87,17 @@ static void warn_of_whole_capture(json_t *json, const struct weir_analysis *anal
 	const struct weir_analysis_counters *counters = &analysis->counters;
 
 	if (analysis->suspects_icrcs)
-		json_array_append_new(json,
-				      json_string("every ICRC is wrong, so the capture is the "
-						  "suspect and not the NICs: something may have "
-						  "rewritten a field, such as the UDP source port; "
-						  "the frames are analysed as if they were right"));
+		json_array_append_new(
+			json,
+			json_string("every ICRC is wrong, so suspect the capture and not the NICs: "
+				    "something may have rewritten a field, such as the UDP source "
+				    "port; the frames are analysed as if they were right"));
 	if (!analysis->has_right_crc && analysis->crc_errors.count > 1)
 		json_array_append_new(
 			json,
 			json_string(
-				"every UET CRC is wrong, so the senders may compute it otherwise "
-				"than weir does; the frames are analysed as if they were right"));
+				"every UET CRC is wrong, so the senders may compute it differently "
+				"from weir; the frames are analysed as if they were right"));
 	if (analysis->cut_off)
 		json_array_append_new(json, json_sprintf("the file is cut off after frame %" PRIu64,
 							 counters->frames));
@@ -106,11 +106,10 @@ static void warn_of_whole_capture(json_t *json, const struct weir_analysis *anal
 			json,
 			json_string("two hosts have so many QPs that some may be left unpaired"));
 	if (analysis->tracker.unlisted.aged_flows > 0)
-		json_array_append_new(
-			json,
-			json_sprintf("%" PRIu64
-				     " idle flows made room for others, and are only in the totals",
-				     analysis->tracker.unlisted.aged_flows));
+		json_array_append_new(json, json_sprintf("%" PRIu64
+							 " idle flows were aged out to make room "
+							 "for others, and count only in the totals",
+							 analysis->tracker.unlisted.aged_flows));
 	if (roce_frames(analysis) + counters->uet_frames == 0)
 		json_array_append_new(json, json_string("no RoCE frame was found"));
 }
@@ -127,7 +126,7 @@ static json_t *warnings_json(const struct weir_analysis *analysis)
 			 ? "trimmed or cut by the snap length, with the ICRC unchecked"
 			 : "cut by the snap length, with the ICRC unchecked"},
 		{counters->crc_unchecked_frames,
-		 "of UET and cut by the capture, with the CRC unchecked"},
+		 "UET and cut short by the capture, with the CRC unchecked"},
 		{counters->cut_ack_frames,
 		 "cut before the AETH, which tells an ACK from a NAK, and counted as neither"},
 		{counters->cut_header_frames,
@@ -135,32 +134,31 @@ static json_t *warnings_json(const struct weir_analysis *analysis)
 			 ? "trimmed or cut by the snap length within the headers, and left out"
 			 : "cut by the snap length within the headers, and left out"},
 		{weir_tracker_unrequested_frames(&analysis->tracker),
-		 "missing that nobody asked for again, so the capture is the suspect and not the "
-		 "network: "
-		 "a mirror port or the capturing machine may have dropped frames"},
+		 "missing, but no receiver asked for a retransmission, so suspect the capture and "
+		 "not the network: a mirror port or the capturing machine may have dropped frames"},
 		{counters->duplicate_frames, "in the capture a second time, as from a switch's "
 					     "ingress and egress, and counted once"},
 		{counters->overnested_frames,
-		 "within more than " G_STRINGIFY(
-			 WEIR_MAX_WRAPPERS) " tunnels and mirrors' headers, which is the limit, "
-					    "and left out"},
+		 "nested in more than " G_STRINGIFY(
+			 WEIR_MAX_WRAPPERS) " tunnel and mirror headers, which is the limit, and "
+					    "left out"},
 		{counters->malformed_frames, "malformed, and left out"},
-		{counters->long_udp_frames, "among those, but with only the UDP length too large, "
-					    "as a switch that trims leaves it"},
-		{counters->other_control_frames, "of MAC control but no valid pause, and left out"},
+		{counters->long_udp_frames, "malformed only by a UDP length that is too large, as "
+					    "when a switch has trimmed a frame"},
+		{counters->other_control_frames, "MAC control but not a valid pause, and left out"},
 		{counters->backward_time_frames,
 		 "stamped earlier than the one before, so rates and pause times may be off"},
 		{weir_tracker_untracked_frames(&analysis->tracker),
-		 "of flows whose earlier PSNs were forgotten, so the counts that depend on PSNs "
-		 "may be short"},
+		 "in flows whose earlier PSNs weir no longer had, so the counts that depend on "
+		 "PSNs may be too low"},
 		{analysis->lldp.unlisted_frames,
-		 "beyond the limit on changes in LLDP, and only in the totals"},
+		 "beyond weir's limit on LLDP changes, and counted only in the totals"},
 		{analysis->connections.unlisted_frames,
-		 "of RDMA CM beyond the limit on connections, and only in the totals"},
+		 "RDMA CM beyond weir's limit on connections, and counted only in the totals"},
 		{analysis->connections.cut_frames,
-		 "of RDMA CM but cut too short to follow, and only in the totals"},
+		 "RDMA CM but cut too short to decode, and counted only in the totals"},
 		{counters->untracked_pause_frames,
-		 "beyond the limit on pausing stations, and only in the totals"},
+		 "beyond weir's limit on sources of pauses, and counted only in the totals"},
 	};
 	json_t *json = json_array();
 

@@ -63,7 +63,7 @@ static const char *read_number(const char *text, struct reading *reading)
 		return "it does not begin with a number";
 	at = skip_spaces(at);
 	if (*at == ',' || *at == '.' || *at == '_' || isdigit((unsigned char)*at))
-		return "its digits may be parted only by one decimal point";
+		return "its digits may have one decimal point, and no other separator";
 	for (; *at != '\0'; at = skip_spaces(at + 1)) {
 		if (used == UNIT_BYTES - 1)
 			return "its unit is unknown";

@@ -45,8 +45,8 @@ int weir_batch_check(const struct weir_batch_options *options, struct weir_error
 {
 	if (options->comm != NULL && options->threads > 1)
 		return WEIR_FAIL(err, EINVAL,
-				 "under a launcher each process runs one point at a time; start "
-				 "more processes in place of --threads");
+				 "under a launcher such as mpirun, each process runs one point at "
+				 "a time; start more processes instead of using --threads");
 	return 0;
 }
 

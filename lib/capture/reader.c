@@ -116,7 +116,7 @@ static int open_file(struct weir_capture_file *file, FILE *stream, struct weir_e
 	return WEIR_FAIL(err, EINVAL, "%s is not a readable pcap or pcapng capture%s",
 			 file->input.gunzip != NULL ? "what it unpacks to" : "it",
 			 file->input.gunzip != NULL
-				 ? "; weir takes off one layer of gzip, and no tar"
+				 ? "; weir unpacks one layer of gzip, and does not unpack tar"
 				 : ", plain or gzipped");
 }
 

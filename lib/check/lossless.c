@@ -291,7 +291,7 @@ static void find_pfc_mismatch(struct finding *f, uint32_t port)
 	if (missing != 0)
 		FOUND(f,
 		      "class %s is lossless at %s but not at its peer %s, so that link has no PFC "
-		      "and can lose the class's frames; give both ends the same lossless",
+		      "and can lose the class's frames; set lossless the same at both ends",
 		      f->lab->classes[__builtin_ctz(missing)].name, LABEL(f->lab, near->peer),
 		      LABEL(f->lab, port));
 	else if ((theirs & ~weir_port_credited(f->lab, port)) != 0 && !near->obey_pfc)
@@ -353,8 +353,8 @@ static void find_unmapped_class(struct finding *f, uint32_t priority)
 	for (uint32_t port = 0; port < lab->port_count; port++) {
 		if (is_switch_port(lab, port) && lab->ports[port].trust == WEIR_TRUST_DSCP) {
 			FOUND(f,
-			      "no DSCP maps to class %s, so nothing that comes in at %s, which "
-			      "trusts DSCP, is put in it; set classes.%s.dscp",
+			      "no DSCP maps to class %s, and %s trusts DSCP, so no frame that "
+			      "comes in there joins the class; set classes.%s.dscp",
 			      class->name, LABEL(lab, port), class->name);
 			return;
 		}
@@ -396,7 +396,7 @@ static void find_pausable_cnps(struct finding *f, uint32_t priority)
 	if (class->lossless && carries_cnps(f->spec, priority))
 		FOUND(f,
 		      "CNPs travel in class %s, which is lossless, so a pause holds back the "
-		      "signal to slow down; give them a class that is strict and not lossless",
+		      "signal to slow down; put CNPs in a class that is strict and not lossless",
 		      class->name);
 }
 
@@ -424,8 +424,8 @@ static void find_no_ecn(struct finding *f, uint32_t index)
 	if (job->pattern < WEIR_PATTERN_STREAM && needs_marks(&job->transport.cc) &&
 	    !a_switch_marks(f->lab, job->priority) && !impairs_with_marks(f->lab))
 		FOUND(f,
-		      "job %s has congestion control, but its class marks nothing, so it %s; give "
-		      "the class an ecn",
+		      "job %s has congestion control, but its class marks nothing, so the job %s; "
+		      "set the class's ecn",
 		      job->name,
 		      job->transport.protocol == WEIR_PROTOCOL_UET
 			      ? "slows down only after a loss or a very long delay"
@@ -517,10 +517,10 @@ static void find_sprayed_in_order(struct finding *f, uint32_t index)
 
 	if (router != NULL)
 		FOUND(f,
-		      "%s sprays packets, and job %s takes frames only in order, so each one that "
-		      "is overtaken makes its sender go back; %sset transport.%s",
+		      "%s sprays packets, and job %s takes frames only in order, so each reordered "
+		      "frame causes a go-back-N retransmission; %sset transport.%s",
 		      router->name, job->name,
-		      job->messages.verb == WEIR_VERB_READ ? "use another verb than READ, and "
+		      job->messages.verb == WEIR_VERB_READ ? "use a verb other than READ, and "
 							   : "",
 		      job->transport.protocol == WEIR_PROTOCOL_UET ? "delivery = \"unordered\""
 								   : "out_of_order = true");

@@ -13,8 +13,8 @@ void weir_find_trims_before_ecn(struct finding *f, uint32_t port)
 
 		if (class->ecn.enabled && class->ecn.kmin_bytes >= full_bytes)
 			FOUND(f,
-			      "%s trims class %s from %s on, and marks it only above %s; lower "
-			      "classes.%s.ecn.kmin, or let the queue grow longer",
+			      "%s trims class %s once its queue reaches %s, but marks it only "
+			      "above %s; lower classes.%s.ecn.kmin, or let the queue grow longer",
 			      LABEL(f->lab, port), class->name, SIZE(full_bytes),
 			      SIZE(class->ecn.kmin_bytes), class->name);
 	}
@@ -30,9 +30,7 @@ void weir_find_strict_trimmed_class(struct finding *f, uint32_t port)
 		if (classes[trimmed].strict && (!classes[p].strict || trimmed > p))
 			FOUND(f,
 			      "%s sends trimmed frames in the strict class %s, so in a large "
-			      "incast "
-			      "they can leave class %s nothing of the link; give them a class with "
-			      "a weight",
+			      "incast they can starve class %s; put them in a class with a weight",
 			      LABEL(f->lab, port), classes[trimmed].name, classes[p].name);
 	}
 }

@@ -150,7 +150,7 @@ static void inspect_direct(struct inspection *in, const bool *down)
 	if (turns.longest_path >= WEIR_DIRECT_TTL)
 		warn(in, "unreachable",
 		     g_strdup_printf("some traffic is lost, as a path passes %u routers, and a TTL "
-				     "of %d lasts for %d; use smaller rings",
+				     "of %d allows only %d; use smaller rings",
 				     turns.longest_path, WEIR_DIRECT_TTL, WEIR_DIRECT_TTL - 1));
 	inspect_channels(in, &turns);
 	weir_channel_turns_free(&turns);
@@ -270,7 +270,7 @@ json_t *weir_warnings_find_with_turns(const struct weir_spec *spec,
 		     "sends BFD in a lossless class, so a long pause takes its link down; give "
 		     "bfd.dscp a lossy class");
 	warn_of_port(&in, "lacp_unanswered", lacks_lacp_partner,
-		     "will never join its LAG; it needs lacp at both ends, and one end active");
+		     "will never join its LAG; set lacp at both ends, and make one end active");
 	for (uint32_t i = 0; i < spec->profile.job_count; i++) {
 		const struct weir_job_spec *job = &spec->profile.jobs[i];
 

@@ -148,9 +148,12 @@ static void give_up(struct weir_cm_id *id, uint64_t now_ps)
 		.kind = WEIR_CM_REJ, .subject = WEIR_CM_ABOUT_OTHER, .reason = WEIR_CM_TIMEOUT};
 
 	if (id->state == WEIR_CM_CONNECTING)
-		close_id(id, NULL, "its connection timed out: no REQ got a REP", NULL, now_ps);
+		close_id(id, NULL, "its connection timed out: its request (REQ) got no reply (REP)",
+			 NULL, now_ps);
 	else if (id->state == WEIR_CM_ACCEPTED)
-		close_id(id, &rej, "its connection timed out: no REP got an RTU", NULL, now_ps);
+		close_id(id, &rej,
+			 "its connection timed out: its reply (REP) got no confirmation (RTU)",
+			 NULL, now_ps);
 	else
 		close_id(id, NULL, NULL, NULL, now_ps);
 }

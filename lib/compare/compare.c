@@ -22,8 +22,9 @@ static int check_result(const json_t *result, struct weir_error *err)
 
 	if (!json_is_number(format) || weir_result_text(result, "clock")[0] == '\0' ||
 	    !json_is_object(json_object_get(result, "jobs") ?: json_object_get(result, "tests")))
-		return WEIR_FAIL(err, EINVAL,
-				 "this is not what --json writes of one run or of weir qualify");
+		return WEIR_FAIL(
+			err, EINVAL,
+			"this is not the --json result of a single run or of weir qualify");
 	if (json_number_value(format) != WEIR_RESULT_FORMAT)
 		return WEIR_FAIL(err, EINVAL, "its format is %g, and this weir reads %d",
 				 json_number_value(format), WEIR_RESULT_FORMAT);
@@ -99,7 +100,7 @@ static int list_unused(const struct weir_bands *bands, json_t *unused, struct we
 			continue;
 		if (strpbrk(rule->pattern, "*?[") == NULL && !rule->ignore)
 			return WEIR_FAIL(
-				err, EINVAL, "--band %s fits no metric%s%s of the baseline",
+				err, EINVAL, "--band %s matches no metric%s%s of the baseline",
 				rule->pattern, rule->unit[0] != '\0' ? " in " : "", rule->unit);
 		json_array_append_new(unused, weir_json_text("%s", rule->pattern));
 	}

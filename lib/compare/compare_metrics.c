@@ -67,8 +67,9 @@ static json_t *explain(const struct row *row)
 		return json_null();
 	if (limit == NULL)
 		return weir_json_text("%s went from %s to %s", row->path, old, new);
-	return weir_json_text("%s %s from %s to %s, past %s", row->path, rose ? "rose" : "fell",
-			      old, new, weir_compare_format(row->path, limit, texts[2]));
+	return weir_json_text("%s %s from %s to %s, past the limit of %s", row->path,
+			      rose ? "rose" : "fell", old, new,
+			      weir_compare_format(row->path, limit, texts[2]));
 }
 
 static void add_row(struct comparer *c, const struct row *row)

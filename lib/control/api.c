@@ -91,7 +91,8 @@ static void answer_events(struct weir_control *control, const struct weir_http_r
 	const char *line;
 
 	if (!request->may_stream) {
-		refuse(answer, HTTP_SERVUNAVAIL, "too many clients follow the events already");
+		refuse(answer, HTTP_SERVUNAVAIL,
+		       "too many clients are already following the events");
 		return;
 	}
 	for (unsigned int i = 0; (line = weir_events_recent(&control->events, i)) != NULL; i++)

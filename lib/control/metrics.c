@@ -70,7 +70,7 @@ static void put_process(struct scrape *s, const struct weir_settings *settings,
 	put_single(s, "weir_elapsed_seconds_total", "counter", "The lab's clock.",
 		   weir_seconds(weir_live_now_ps(s->live)));
 	put_single(s, "weir_slowdown_ratio", "gauge",
-		   "How many times slower than the wall clock the lab's runs.", slowdown);
+		   "How many times slower the lab's clock runs than the wall clock.", slowdown);
 	put_single(s, "weir_changes_total", "counter", "Reloads and changes that were applied.",
 		   (double)settings->changes);
 	put_single(s, "weir_refused_changes_total", "counter",
@@ -81,10 +81,10 @@ static void put_process(struct scrape *s, const struct weir_settings *settings,
 		   "Frames that came to weir's NICs damaged.", (double)losses.link_errors);
 	put_single(s, "weir_tester_mbufs", "gauge", "The mbufs that were set aside at the start.",
 		   (double)mbufs.all);
-	put_single(s, "weir_tester_free_mbufs", "gauge", "Those of them that hold no frame.",
+	put_single(s, "weir_tester_free_mbufs", "gauge", "The mbufs that hold no frame.",
 		   (double)mbufs.free);
 	weir_expose_family(&s->e, "weir_tester_longest_poll_gap_seconds", "gauge",
-			   "The longest that a worker has been away from its links.");
+			   "The longest time between two polls of a worker's links.");
 	for (unsigned int w = 0; w < s->live->plan.workers; w++) {
 		char worker[16];
 
@@ -197,8 +197,9 @@ static void put_depths(struct scrape *s)
 
 	for (unsigned int i = 0; i < WEIR_DEPTH_BUCKETS - 1; i++)
 		snprintf(bounds[i], BOUND_BYTES, "%" PRIu64, weir_depth_bound_bytes(i));
-	weir_expose_family(&s->e, "weir_priority_queue_depth_bytes", "histogram",
-			   "Frames that left a switch's queue, by what was left in it.");
+	weir_expose_family(
+		&s->e, "weir_priority_queue_depth_bytes", "histogram",
+		"Frames that left a switch's queue, by the depth of the queue behind them.");
 	while (next_port(s)) {
 		WEIR_FOR_EACH_BIT(p, s->reading->on_switch ? s->reading->listed : 0)
 			put_histogram(s, p, bounds);

@@ -76,6 +76,6 @@ void weir_warn_if_outranked(json_t *warnings, json_t *settings, const char *over
 		snprintf(others, sizeof(others), " and %u more", search.found - 1);
 	if (search.found > 0)
 		json_array_append_new(warnings,
-				      weir_json_text("%s is outranked by the same key of %s%s",
+				      weir_json_text("%s is overridden by the same key of %s%s",
 						     path, search.first, others));
 }

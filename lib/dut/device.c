@@ -68,9 +68,8 @@ static int ask_capabilities(struct weir_dut *dut, struct weir_dut_stop stop, str
 	dut->encoding = choose_encoding((const Gnmi__CapabilityResponse *)answer);
 	protobuf_c_message_free_unpacked(answer, NULL);
 	if (rc == -ENOENT && given == NULL)
-		weir_error_prefix(err,
-				  "it does not say what it speaks, so add dialect=openconfig or "
-				  "dialect=sonic");
+		weir_error_prefix(err, "it does not say which models it supports, so add "
+				       "dialect=openconfig or dialect=sonic");
 	return rc == -ENOENT && given != NULL ? 0 : rc;
 }
 

@@ -64,11 +64,10 @@ static int refuse(const struct weir_dut_reply *reply, const char *password, stru
 	g_ascii_string_to_unsigned(reply->status, 10, 0, G_MAXUINT, &status, NULL);
 	/* A device may well quote the login that it refuses. */
 	if (status == WEIR_GRPC_UNAUTHENTICATED)
-		return WEIR_FAIL(
-			err, EACCES,
-			password != NULL
-				? "it refused the login"
-				: "it wants to know who asks; add login=FILE or cert=FILE");
+		return WEIR_FAIL(err, EACCES,
+				 password != NULL
+					 ? "it refused the login"
+					 : "it requires a login; add login=FILE or cert=FILE");
 
 	const bool is_quoted = text[0] != '\0' && (password == NULL || !reveals(text, password));
 	const bool lacks = status == WEIR_GRPC_NOT_FOUND || status == WEIR_GRPC_UNIMPLEMENTED ||
@@ -88,7 +87,7 @@ int weir_dut_reply_read(struct weir_dut_reply *reply, const char *password,
 		return WEIR_FAIL(err, E2BIG, "its answer is longer than %d MiB",
 				 WEIR_DUT_MAX_ANSWER_MIB);
 	if (reply->status == NULL)
-		return WEIR_FAIL(err, EPROTO, "its answer is not gRPC's; is that its gNMI port?");
+		return WEIR_FAIL(err, EPROTO, "its answer is not gRPC; is that its gNMI port?");
 	if (strcmp(reply->status, "0") != 0)
 		return refuse(reply, password, err);
 	if (weir_grpc_take(reply->data, type, MAX_BYTES, answer, err) != WEIR_GRPC_OK)

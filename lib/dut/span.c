@@ -92,7 +92,7 @@ static void find_restarts(struct weir_dut_span *span, const json_t *device)
 				entry) != NULL)
 			json_object_set_new_nocheck(
 				span->restarted, name,
-				weir_json_text("the BFD session with %s was made anew", name));
+				weir_json_text("the BFD session with %s was re-created", name));
 	}
 	if (span->all_in_doubt == NULL && has_rebooted(span->first, device))
 		span->all_in_doubt = json_string("the device restarted");

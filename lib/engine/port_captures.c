@@ -79,7 +79,8 @@ static int close_and_tell(struct weir_network *network, uint32_t port, struct we
 	if (tally.missed_frames > 0)
 		weir_notice(&network->options->observer,
 			    "the capture %s lacks %" PRIu64
-			    " frames: it was full, or its disk or its reader was behind",
+			    " frames: it reached its size limit, or its disk or its reader was too "
+			    "slow",
 			    name.text, tally.missed_frames);
 	return rc;
 }

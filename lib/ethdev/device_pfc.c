@@ -200,8 +200,8 @@ int weir_device_set_flow_control(struct weir_device *device,
 		return 0;
 	if (!device->counts_pauses)
 		return WEIR_FAIL(err, ENOTSUP,
-				 "pfc = \"hardware\" needs the NIC's pause counts, and weir knows "
-				 "none of the statistics of %s as those",
+				 "pfc = \"hardware\" needs the NIC's pause counts, and weir does "
+				 "not know which statistics of %s those are",
 				 device->driver_name);
 	return family->dcb_sets_pfc ? 0
 				    : give_to_ethdev(device, weir_device_lossless(options), err);

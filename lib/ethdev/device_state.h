@@ -57,7 +57,7 @@ static inline int weir_device_failed(const struct weir_device *device, const cha
 	const char *advice = device->state->driver->advice;
 
 	return WEIR_FAIL(err, ret < -1 ? -ret : EIO, "DPDK could not %s it; %s", step,
-			 advice != NULL ? advice : "its own message is above");
+			 advice != NULL ? advice : "DPDK's own message is above");
 }
 
 /* device_queues.c */

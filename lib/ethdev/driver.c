@@ -185,8 +185,8 @@ const struct weir_driver *weir_driver_find(const struct weir_device_name *name)
 			"check its name and arguments, and that DPDK's driver for it is installed",
 	};
 	static const struct weir_driver nic = {
-		.advice = "check that no other process is using it, and that this user may (root "
-			  "may); weir probe with no lab checks the rest",
+		.advice = "check that no other process is using it, and that this user has "
+			  "permission (root does); weir probe with no lab checks the rest",
 	};
 
 	for (size_t i = 0; i < WEIR_DIM(drivers); i++)

@@ -91,7 +91,7 @@ static const char *advice(int code)
 	case ENOMEM:
 		return "it could not map its memory; check ulimit -v, and the huge pages if any";
 	default:
-		return "its own message is above";
+		return "DPDK's own message is above";
 	}
 }
 

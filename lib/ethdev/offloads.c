@@ -184,10 +184,12 @@ int weir_offloads_turn_off(const char *interface, struct weir_offloads *offloads
 		.peer_checksums = is_on(&peer, ETHTOOL_GTXCSUM),
 	};
 	if (offloads->gro && !turn(&own, ETHTOOL_SGRO, false))
-		rc = WEIR_FAIL_ERRNO(err, "cannot do as ethtool -K %s gro off", own.name);
+		rc = WEIR_FAIL_ERRNO(err, "cannot do the equivalent of ethtool -K %s gro off",
+				     own.name);
 	else if (offloads->peer_checksums && !turn(&peer, ETHTOOL_STXCSUM, false))
-		rc = WEIR_FAIL_ERRNO(err, "at its far end, cannot do as ethtool -K %s tx off",
-				     peer.name);
+		rc = WEIR_FAIL_ERRNO(
+			err, "at its far end, cannot do the equivalent of ethtool -K %s tx off",
+			peer.name);
 	close_handles(&own, &peer);
 	return rc;
 }

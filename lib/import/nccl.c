@@ -77,8 +77,8 @@ static void merge_cycles(const struct weir_nccl *nccl, GArray *list)
 	g_array_set_size(list, sizes);
 	if (most_cycles > 1)
 		weir_import_note(nccl->import,
-				 WEIR_ASSUMED "a size that comes again has the median of its rows, "
-					      "of which there are up to %u",
+				 WEIR_ASSUMED "a size that is repeated gets the median of its "
+					      "rows, of which there are up to %u",
 				 most_cycles);
 }
 

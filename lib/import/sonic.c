@@ -36,7 +36,7 @@ static void check_tables(struct weir_sonic *s)
 	if (json_object_size(s->lookup) == 0)
 		WEIR_SONIC_FAIL(s,
 				"the files hold no table of ports, QoS or buffers, such as PORT; "
-				"of a switch with several chips, give one chip's config_db");
+				"for a switch with several chips, give one chip's config_db");
 }
 
 static void note_idle_ports(struct weir_sonic *s)

@@ -86,7 +86,7 @@ static void add_entry(struct weir_sonic *s, const char *table, const char *key, 
 
 		put_plain(text, value);
 		if (old != NULL && strcmp(old, text->str) != 0)
-			WEIR_SONIC_ASSUME(s, "where %s is given twice in %s, the later holds",
+			WEIR_SONIC_ASSUME(s, "where %s is given twice in %s, the later one is used",
 					  field, table);
 		/* Redis has no empty entries, so SONiC gives them this field. */
 		if (strcmp(field, "NULL") != 0)
@@ -187,7 +187,8 @@ void weir_sonic_add_json(struct weir_sonic *s, const char *text)
 	json_t *root = json_loads(text, JSON_DECODE_INT_AS_REAL | JSON_REJECT_DUPLICATES, &error);
 
 	if (root == NULL && json_error_code(&error) == json_error_duplicate_key) {
-		WEIR_SONIC_ASSUME(s, "a key comes again in line %d; the later holds", error.line);
+		WEIR_SONIC_ASSUME(s, "a key is repeated in line %d; the later one is used",
+				  error.line);
 		root = json_loads(text, JSON_DECODE_INT_AS_REAL, &error);
 	}
 	if (root == NULL)

@@ -45,7 +45,7 @@ static bool add_row(struct weir_sonic *s, char **words, unsigned int count)
 			return false;
 	}
 	if (json_object_get(s->lookup, row_key(row[SPEED], row[CABLE], key)) != NULL)
-		WEIR_SONIC_ASSUME(s, "of two lookup rows for one link, the later holds");
+		WEIR_SONIC_ASSUME(s, "of two lookup rows for one link, the later one is used");
 	json_object_set_new(s->lookup, key,
 			    json_pack("[fffffff]", row[SPEED], row[CABLE], row[SIZE], row[XON],
 				      row[XOFF], row[THRESHOLD], row[XON_OFFSET]));

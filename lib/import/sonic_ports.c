@@ -137,7 +137,7 @@ static void join_channel(struct weir_sonic *s, const char *channel, const char *
 	struct weir_sonic_port *port = weir_sonic_find_port(s, member);
 
 	if (port == NULL) {
-		WEIR_SONIC_LEAVE_OUT(s, "%s's member %s, which is no port", channel, member);
+		WEIR_SONIC_LEAVE_OUT(s, "%s's member %s, which is not a port", channel, member);
 		return;
 	}
 	port->channel = channel;
@@ -175,7 +175,7 @@ static void join_vlan(struct weir_sonic *s, const char *vlan, const char *member
 			port->vlan = (unsigned int)id;
 	}
 	if (!found)
-		WEIR_SONIC_LEAVE_OUT(s, "%s's member %s, which is no port", vlan, member);
+		WEIR_SONIC_LEAVE_OUT(s, "%s's member %s, which is not a port", vlan, member);
 }
 
 /* Members have a table of their own, and in older files are a field of their group. */

@@ -93,7 +93,9 @@ static int open_device(struct weir_live *live, uint32_t index, struct weir_error
 	const char *interface = rc == 0 ? weir_device_cuts_off(&live->devices[index]) : NULL;
 
 	if (interface != NULL)
-		weir_live_notice(live, "%s has an IP address, and receives nothing until weir ends",
+		weir_live_notice(live,
+				 "%s has an IP address, but Linux will receive nothing on it until "
+				 "weir ends",
 				 interface);
 	return rc;
 }
@@ -335,10 +337,10 @@ static void close_device(struct weir_live *live, uint32_t index)
 	const int rc = weir_device_close(&live->devices[index]);
 
 	if (is_nic && rc != 0)
-		weir_live_notice(live,
-				 "the NIC of %s.%s did not take all its old settings back: %s",
-				 lab->nodes[lab->ports[index].node].name, lab->ports[index].name,
-				 strerror(abs(rc)));
+		weir_live_notice(
+			live, "weir could not restore all the old settings of the NIC of %s.%s: %s",
+			lab->nodes[lab->ports[index].node].name, lab->ports[index].name,
+			strerror(abs(rc)));
 }
 
 void weir_links_unassign(struct weir_live *live)

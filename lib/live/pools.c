@@ -158,8 +158,8 @@ void weir_pools_watch(struct weir_live *live)
 		return;
 	live->rx_nombuf = true;
 	live->device_pool.ran_dry = true;
-	weir_live_notice(live,
-			 "the mbufs have run out, so the run is invalid; raise tester.memory");
+	weir_live_notice(live, "the mbufs (packet buffers) have run out, so the run is invalid; "
+			       "raise tester.memory");
 }
 
 void weir_pools_settle(struct weir_live *live)

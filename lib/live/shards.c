@@ -34,7 +34,7 @@ static const char *single_worker_feature(const struct weir_lab *lab, uint32_t in
 	if (port->watched != 0)
 		return "it is watched";
 	if (node->kind == WEIR_NODE_SWITCH && port->pfc == WEIR_PFC_HARDWARE)
-		return "it is a switch's and has hardware PFC";
+		return "it is a switch port with hardware PFC";
 	return node->kind == WEIR_NODE_SWITCH && node->latency_ps > 0 ? "its switch has a latency"
 								      : NULL;
 }
@@ -81,7 +81,8 @@ static unsigned int count_shards(const struct weir_live *live, uint32_t index)
 
 	if (why != NULL)
 		weir_live_notice(live,
-				 "the queues of %s.%s spread only its driver's work, since %s",
+				 "the queues of %s.%s spread only its driver's work over the "
+				 "workers, and not weir's own, since %s",
 				 node, port->name, why);
 	return why == NULL ? queues : 0;
 }
@@ -138,8 +139,8 @@ int weir_shards_check_change(const struct weir_live *live, const struct weir_lab
 
 		if (live->plan.placements[i].options.shard_count > 0 && feature != NULL)
 			return WEIR_FAIL(err, ENOTSUP,
-					 "%s.%s runs on several workers, which it cannot if %s; "
-					 "restart the switch",
+					 "%s.%s runs on several workers, which is not possible if "
+					 "%s; restart the switch",
 					 wanted->nodes[wanted->ports[i].node].name,
 					 wanted->ports[i].name, feature);
 	}

@@ -140,8 +140,9 @@ static int try_to_join(struct weir_session *session, struct weir_error *err)
 	if (ret == 0 && weir_session_compare(&answer.parameters, &session->parameters, err) < 0)
 		return -EINVAL;
 	if (ret < 0 || answer.type != WEIR_SESSION_MSG_WELCOME || session->link_clock == NULL)
-		return WEIR_FAIL(err, EPROTO,
-				 "what listens at %s is not this version of weir switch", path);
+		return WEIR_FAIL(
+			err, EPROTO,
+			"the program that listens at %s is not this version of weir switch", path);
 	session->link_address = answer.memif_address;
 	peer->state = WEIR_SESSION_STATE_WELCOMED;
 	return 0;
@@ -159,12 +160,11 @@ static int wait_to_join(struct weir_session *session, unsigned int patience_ms,
 		if (stop != NULL && *stop)
 			return WEIR_FAIL(err, EINTR, "interrupted while waiting for the switch");
 		if (peer->fd < 0 && weir_session_now_ms() >= deadline_ms)
-			return WEIR_FAIL(
-				err, ETIMEDOUT,
-				"no switch came to %s in %g s; start weir switch with the same "
-				"lab, or keep both in one process: weir run, or qualify "
-				"--with-switch",
-				session->sockets.path, patience_ms / 1e3);
+			return WEIR_FAIL(err, ETIMEDOUT,
+					 "no switch appeared at %s within %g s; start weir switch "
+					 "with the same lab, or keep both in one process: weir "
+					 "run, or qualify --with-switch",
+					 session->sockets.path, patience_ms / 1e3);
 		if (weir_session_now_ms() >= deadline_ms + WELCOME_MS)
 			return WEIR_FAIL(err, ETIMEDOUT, "the switch at %s does not answer",
 					 session->sockets.path);
@@ -228,7 +228,7 @@ enum weir_session_event weir_session_handle_message(struct weir_session *session
 		if (state > WEIR_SESSION_STATE_JOINED ||
 		    (session->is_switch && state < WEIR_SESSION_STATE_JOINED))
 			return WEIR_SESSION_QUIET;
-		weir_error_set(err, "the %s went away without a word",
+		weir_error_set(err, "the %s went away unexpectedly",
 			       session->is_switch ? "generator" : "switch");
 		return WEIR_SESSION_LOST;
 	}

@@ -63,8 +63,7 @@ static int assign_blocks(uint32_t *owners, const uint32_t *heads, const struct w
 	if (groups < processes)
 		return WEIR_FAIL(
 			err, EINVAL,
-			"its hosts, with those of a server counted as one, are only %u for "
-			"%u processes",
+			"it has only %u hosts for %u processes, counting each server as one host",
 			(unsigned int)groups, processes);
 	for (uint32_t i = 0; i < lab->node_count && group < groups; i++) {
 		if (heads[i] == i && owners[i] == UNDECIDED)

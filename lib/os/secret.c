@@ -36,7 +36,7 @@ static int read_file(struct weir_secret *secret, int file, struct weir_error *er
 
 	if (fstat(file, &status) == 0 && S_ISREG(status.st_mode) &&
 	    (status.st_mode & (S_IRWXG | S_IRWXO)) != 0)
-		return WEIR_FAIL(err, EPERM, "others have access to it; chmod 600 it");
+		return WEIR_FAIL(err, EPERM, "other users have access to it; chmod 600 it");
 	while ((bytes = read(file, secret->text + secret->length,
 			     sizeof(secret->text) - secret->length)) > 0)
 		secret->length += (size_t)bytes;

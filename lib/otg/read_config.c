@@ -21,7 +21,7 @@ const char *weir_otg_add_name(struct weir_otg_config *config, const struct weir_
 	if (text[0] == '\0' || strlen(text) > MAX_NAME_BYTES)
 		weir_otg_refuse(name, "is required, and has 1 to %d bytes", MAX_NAME_BYTES);
 	else if (g_hash_table_contains(config->names, text))
-		weir_otg_refuse(name, "something else is named \"%s\" too", text);
+		weir_otg_refuse(name, "another object is also named \"%s\"", text);
 	if (!weir_otg_has_failed(name))
 		g_hash_table_insert(config->names, g_strdup(text),
 				    g_memdup2(&named, sizeof(named)));

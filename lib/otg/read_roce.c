@@ -409,8 +409,8 @@ static void read_flow(struct weir_otg_config *config, const struct weir_otg_node
 		weir_otg_refuse(tx, "is not on port %s", port->name);
 	if (!find_responder(config, &qp->peer->destination, &pair.rx, &roce->ranks[1]))
 		weir_otg_refuse(tx,
-				"its destination %s is no RoCEv2 interface of the config, and no "
-				"host of the lab",
+				"its destination %s is neither a RoCEv2 interface of the config "
+				"nor a host of the lab",
 				weir_ip_format(&qp->peer->destination, text));
 	else if (pair.rx.port == port)
 		weir_otg_refuse(tx, "its destination is on the same port");

@@ -174,10 +174,11 @@ static int check_losses(const struct weir_otg_flow *flow, struct weir_error *err
 		return WEIR_FAIL(err, EIO, "weir ran out of mbufs; raise tester.memory");
 	/* A flow whose frames are not counted when they arrive always seems to miss some. */
 	if (faults->drops > 0 && misses_frames(flow))
-		return WEIR_FAIL(err, EIO,
-				 "weir itself lost %" PRIu64
-				 " frames; try a lower rate, or a CPU of its own for each worker",
-				 faults->drops);
+		return WEIR_FAIL(
+			err, EIO,
+			"weir itself lost %" PRIu64
+			" frames; try a lower rate, or give each worker its own CPU with --lcores",
+			faults->drops);
 	if (faults->link_errors > 0 && misses_frames(flow))
 		return WEIR_FAIL(err, EIO, WEIR_LINK_ERRORS_FORMAT, faults->link_errors);
 	return 0;
@@ -213,13 +214,14 @@ static int check_lateness(const struct weir_otg *otg, const struct weir_otg_flow
 			weir_seconds(flow->transmit->totals.time.busy_ps), advice);
 	if ((flow->has_latency || flow->roce != NULL) &&
 	    wait_share(flow->transmit) > WEIR_TOLERATED_DISTORTION)
-		return WEIR_FAIL(err, EIO,
-				 "frames waited for weir, which makes up %.0f%% of the latency; %s",
-				 100 * MIN(wait_share(flow->transmit), 1), advice);
+		return WEIR_FAIL(
+			err, EIO,
+			"frames waited for weir, and that wait is %.0f%% of the latency; %s",
+			100 * MIN(wait_share(flow->transmit), 1), advice);
 	if (faults->overrun_frames > 0)
 		return WEIR_FAIL(err, EIO,
-				 "weir was late with pauses, and took in %" PRIu64
-				 " frames that the lab's switches have no room for; %s",
+				 "weir was late with pauses, and accepted %" PRIu64
+				 " frames that would not have fitted in the lab's switches; %s",
 				 faults->overrun_frames, advice);
 	return 0;
 }

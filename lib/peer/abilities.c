@@ -65,11 +65,10 @@ static int check_events(const struct weir_spec *spec, struct weir_error *err)
 		    !weir_node_is_peer(&lab->nodes[port->node]))
 			port = &lab->ports[port->peer];
 		if (weir_node_is_peer(&lab->nodes[port->node]))
-			return WEIR_FAIL(err, ENOTSUP,
-					 "%s: event %s: %s is a peer, whose port is not weir's to "
-					 "change",
-					 spec->profile.path, event->name,
-					 lab->nodes[port->node].name);
+			return WEIR_FAIL(
+				err, ENOTSUP,
+				"%s: event %s: %s is a peer, whose port weir cannot change",
+				spec->profile.path, event->name, lab->nodes[port->node].name);
 	}
 	return 0;
 }

@@ -107,7 +107,7 @@ static int start_listening(struct agent *agent, struct weir_error *err)
 
 	snprintf(port, sizeof(port), "%u", service->port);
 	if (is_shorthand(service->host) || getaddrinfo(service->host, port, &hints, &address) != 0)
-		return WEIR_FAIL(err, EINVAL, "cannot listen on \"%s\": it is no IP address",
+		return WEIR_FAIL(err, EINVAL, "cannot listen on \"%s\": it is not an IP address",
 				 service->host);
 
 	const int rc = bind_to(agent, address);

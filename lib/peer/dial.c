@@ -59,7 +59,9 @@ static int expect(struct call *call, enum weir_peer_type type, struct weir_peer_
 		return rc;
 	if (message->type == WEIR_PEER_ERROR)
 		return WEIR_FAIL(call->err, EACCES, "%s", message->text);
-	return message->type == type ? 0 : WEIR_FAIL(call->err, EPROTO, "it spoke out of turn");
+	return message->type == type
+		       ? 0
+		       : WEIR_FAIL(call->err, EPROTO, "it sent an unexpected message");
 }
 
 static int shake_hands(struct call *call, const struct weir_token *token,

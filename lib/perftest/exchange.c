@@ -58,8 +58,8 @@ static int swap_versions(struct weir_perftest_exchange *exchange, struct weir_er
 		return rc;
 	if (length == 0 || length == sizeof(own) || other[length] != '\0')
 		return WEIR_FAIL(err, EPROTO,
-				 "it did not begin with a version: it is no perftest, or was given "
-				 "--dont_xchg_versions");
+				 "it did not begin with a version: it is not perftest, or was "
+				 "given --dont_xchg_versions");
 	memcpy(exchange->version, other, length + 1);
 	if (g_ascii_strtod(other, NULL) < OLDEST_VERSION)
 		return WEIR_FAIL(err, EPROTO, "its version is %s, and weir needs %.2f or later",

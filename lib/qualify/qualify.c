@@ -130,8 +130,8 @@ static unsigned int priorities_for(struct weir_case *c, const struct weir_test *
 	if (mismatch(tester, test) != NULL)
 		weir_case_skip(c, "%s", mismatch(tester, test));
 	else if (test->coverage == WEIR_COVERS_FABRIC && tester->fabric->takes_detours)
-		weir_case_skip(c, "flows take random detours, so the edge cannot know their links: "
-				  "test with fabric.routing = \"minimal\"");
+		weir_case_skip(c, "flows take random detours, so the hosts cannot know which links "
+				  "they use: test with fabric.routing = \"minimal\"");
 	else if (lacks_counters(tester, test))
 		weir_case_skip(c,
 			       "it reads the device's own counters, which needs --dut %s=ADDRESS",

@@ -45,7 +45,7 @@ static int check_is_lab(const struct weir_setting *lab, struct weir_error *err)
 {
 	if (weir_setting_find(lab, "jobs") != NULL && weir_setting_find(lab, "fabric") == NULL &&
 	    weir_setting_find(lab, "hosts") == NULL)
-		return WEIR_REFUSE(lab, err, "this is a profile, but the lab comes first");
+		return WEIR_REFUSE(lab, err, "this file is a profile, but the lab must come first");
 	return 0;
 }
 
@@ -67,7 +67,7 @@ static int apply(struct weir_setting *lab, struct weir_setting *profile, const c
 		return weir_keys_refuse(&first, tables, err);
 	if (root == NULL)
 		return WEIR_REFUSE(&first, err, "%s belongs to %s", key,
-				   lab != NULL ? "a profile, and there is none here"
+				   lab != NULL ? "a profile, and this command has none"
 					       : "the lab, which is loaded already");
 	return weir_override_apply(root, override, err);
 }

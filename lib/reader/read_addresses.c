@@ -35,13 +35,14 @@ static int check_apart(const struct weir_lab_reader *reader,
 
 		lows[tenant] = high;
 		if (low != NULL && high->first <= low->last)
-			return WEIR_REFUSE(blame(reader, key, high->port, low->port), reader->err,
-					   "%s and %s have the same address%s",
-					   weir_port_label(reader->lab, low->port, first),
-					   weir_port_label(reader->lab, high->port, second),
-					   low->last > low->first
-						   ? ", as endpoints count up from a host's first"
-						   : "");
+			return WEIR_REFUSE(
+				blame(reader, key, high->port, low->port), reader->err,
+				"%s and %s have the same address%s",
+				weir_port_label(reader->lab, low->port, first),
+				weir_port_label(reader->lab, high->port, second),
+				low->last > low->first
+					? ", because a host's endpoints take consecutive addresses"
+					: "");
 	}
 	return 0;
 }
@@ -100,12 +101,12 @@ static int read_address(const struct weir_setting *ip, uint32_t count, struct we
 	if (fits_subnet(address, count))
 		return 0;
 	if (count == 1)
-		return WEIR_REFUSE(ip, err, "%s is not an address that its subnet has for hosts",
+		return WEIR_REFUSE(ip, err, "%s is not a valid host address in its subnet",
 				   ip->text);
-	return WEIR_REFUSE(
-		ip, err,
-		"counting %u up from %s leaves the addresses that its subnet has for hosts", count,
-		ip->text);
+	return WEIR_REFUSE(ip, err,
+			   "%u consecutive addresses from %s do not fit among the host addresses "
+			   "of that subnet",
+			   count, ip->text);
 }
 
 /* One end that says so makes both ends of a link unnumbered. */

@@ -70,7 +70,8 @@ int weir_read_after(struct weir_profile *profile, const struct weir_setting *job
 
 		if (job != NULL)
 			return WEIR_REFUSE(after_of(jobs, job), err,
-					   "this leads back to job %s, which could never begin",
+					   "the jobs wait for each other in a loop, so job %s "
+					   "could never begin",
 					   job->name);
 	}
 	return rc;

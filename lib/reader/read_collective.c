@@ -181,7 +181,8 @@ static int read_root(const struct weir_job_reader *reader)
 	int rc = weir_read_ranks(reader->lab, given, &named, reader->err);
 
 	if (rc == 0 && named.count > 1)
-		rc = WEIR_REFUSE(given, reader->err, "this names %u ranks, and a root is one",
+		rc = WEIR_REFUSE(given, reader->err,
+				 "this names %u ranks, but the root must be a single rank",
 				 named.count);
 	rc = rc ?: find_place(reader, given, named.at[0], &reader->job->collective.root);
 	free(named.at);

@@ -146,9 +146,9 @@ static int set_uplink_speed(struct weir_fabric *f, const struct weir_setting *gr
 		return 0;
 	/* An override of one takes the place of the other. */
 	if (speed != NULL && speed->origin.override == ratio->origin.override)
-		return WEIR_REFUSE(
-			ratio, err,
-			"spines and uplink_speed already settle this; leave one of the three out");
+		return WEIR_REFUSE(ratio, err,
+				   "spines and uplink_speed already determine the "
+				   "oversubscription; leave one of the three out");
 	if (f->spines == 0 || (speed != NULL && speed->origin.override)) {
 		f->oversubscription.asked = 0;
 		return 0;
@@ -392,8 +392,9 @@ static int pair_planes(const struct weir_lab_reader *reader, uint32_t first, uin
 
 	if (endpoints != NULL && twin->host.endpoints != node->host.endpoints)
 		return WEIR_REFUSE(endpoints, reader->err,
-				   "a twin has the endpoints of %s, which has %u", node->name,
-				   node->host.endpoints);
+				   "a GPU's port on the second plane must have as many endpoints "
+				   "as %s, which has %u",
+				   node->name, node->host.endpoints);
 	if (weir_port_given(reader, twin->first_port, "ip_version") == NULL)
 		twin->host.ip.version = node->host.ip.version;
 	twin->host.endpoints = node->host.endpoints;

@@ -37,7 +37,9 @@ static int check_name(const struct weir_lab_reader *reader, const struct weir_se
 	if (weir_setting_find(weir_setting_find(reader->root, "switches"), group->name) != NULL)
 		return WEIR_REFUSE(group, reader->err, "a switch has this name too");
 	if (strcasecmp(group->name, "all") == 0)
-		return WEIR_REFUSE(group, reader->err, "in a profile this name means every host");
+		return WEIR_REFUSE(
+			group, reader->err,
+			"a host cannot have this name, which in a profile means every host");
 	return 0;
 }
 

@@ -121,8 +121,8 @@ static int read_keys(const struct weir_job_reader *reader, const struct pattern 
 			return WEIR_REFUSE(
 				weir_setting_blame(setting, weir_job_given(reader, "pattern")),
 				reader->err,
-				"the pattern %s has no key \"%s\"; that belongs to others, such as "
-				"%s",
+				"the pattern %s has no key \"%s\"; that key belongs to other "
+				"patterns, such as %s",
 				weir_pattern_names[reader->job->pattern], setting->name, owner);
 	}
 	return weir_keys_load_tables(reader->group, pattern->tables, reader->job, reader->err);
@@ -152,7 +152,7 @@ static int check_warmup(const struct weir_job_reader *reader)
 	if (duration == NULL || reader->job->warmup_ps < reader->job->duration_ps)
 		return 0;
 	return WEIR_REFUSE(weir_job_blame(reader, "warmup", "duration"), reader->err,
-			   "the warm-up (%s) leaves nothing of the job's duration (%s)",
+			   "the warm-up (%s) must be shorter than the job's duration (%s)",
 			   weir_job_given(reader, "warmup")->text, duration->text);
 }
 

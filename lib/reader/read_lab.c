@@ -59,9 +59,9 @@ static int check_defaults(const struct weir_setting *defaults, struct weir_error
 	struct weir_host_spec host;
 
 	if (classes != NULL)
-		return WEIR_REFUSE(
-			classes, err,
-			"the classes of every port are the lab's own `classes`, outside defaults");
+		return WEIR_REFUSE(classes, err,
+				   "classes cannot be in defaults; the lab's top-level `classes` "
+				   "already apply to every port");
 	return weir_keys_check(defaults, default_tables, err)
 		?: weir_keys_read(defaults, weir_port_keys, &port, err)
 		?: weir_keys_read(defaults, weir_host_port_keys, &port, err)

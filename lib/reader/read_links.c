@@ -36,10 +36,11 @@ static int agree(const struct weir_lab_reader *reader, const char *key, const ui
 	else if (far == NULL)
 		*far_value = *near_value;
 	else if (*near_value != *far_value)
-		return WEIR_REFUSE(weir_setting_blame(near, far), reader->err,
-				   "a link has one %s, but %s says %s and %s says %s", key,
-				   weir_port_label(reader->lab, ends[0], near_label), near->text,
-				   weir_port_label(reader->lab, ends[1], far_label), far->text);
+		return WEIR_REFUSE(
+			weir_setting_blame(near, far), reader->err,
+			"both ends of a link need the same %s, but %s says %s and %s says %s", key,
+			weir_port_label(reader->lab, ends[0], near_label), near->text,
+			weir_port_label(reader->lab, ends[1], far_label), far->text);
 	return 0;
 }
 
@@ -170,11 +171,11 @@ static int settle_tag(const struct weir_lab_reader *reader, uint32_t index)
 		port->vlan = lab->ports[far].vlan;
 	} else if (other != NULL && other->parent != reader->defaults) {
 		if (MAX(port->vlan, 0) != MAX(lab->ports[far].vlan, 0))
-			return WEIR_REFUSE(
-				weir_setting_blame(own, other), reader->err,
-				"a router's link has one vlan, but %s says %s and %s says %s",
-				weir_port_label(lab, index, label), own->text,
-				weir_port_label(lab, far, far_label), other->text);
+			return WEIR_REFUSE(weir_setting_blame(own, other), reader->err,
+					   "both ends of a router's link need the same vlan, but "
+					   "%s says %s and %s says %s",
+					   weir_port_label(lab, index, label), own->text,
+					   weir_port_label(lab, far, far_label), other->text);
 	} else if (own == NULL) {
 		/* Only a tag can carry the priority to a port that trusts PCP. */
 		uint32_t facing = port->peer != WEIR_NO_PORT ? port->peer : index;

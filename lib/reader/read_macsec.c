@@ -111,8 +111,9 @@ static int check_own(const struct weir_lab_reader *reader, uint32_t index)
 	const struct weir_macsec_spec *spec = &port->macsec;
 
 	if (spec->pfc != WEIR_MACSEC_PFC_CLEAR && port->pfc == WEIR_PFC_HARDWARE)
-		return refuse(reader, index, "macsec.pfc",
-			      "the NIC handles PFC, and can do so only in clear");
+		return refuse(
+			reader, index, "macsec.pfc",
+			"the NIC handles PFC, and cannot protect its pause frames with MACsec");
 	if (spec->end_station && (spec->send_sci || spec->sci != weir_sci(port->mac, 1) ||
 				  !has_one_source(reader->lab, index)))
 		return refuse(
@@ -192,8 +193,8 @@ static int settle_peer(const struct weir_lab_reader *reader, uint32_t index)
 	if (peer != NULL && reader->lab->ports[index].pfc == WEIR_PFC_HARDWARE &&
 	    peer->replay_window == 0)
 		return refuse(reader, index, "pfc",
-			      "the NIC's queues overtake each other, so the other end needs a "
-			      "macsec.replay_window");
+			      "frames from the NIC's different queues can overtake each other, so "
+			      "the other end needs a macsec.replay_window");
 	if (spec->sci == spec->peer_sci)
 		return refuse(reader, index, "macsec.sci",
 			      "both ends have the same SCI, so their nonces would repeat");

@@ -138,8 +138,9 @@ int weir_read_group_or_pairs(const struct weir_job_reader *reader)
 	if (ranks != NULL)
 		return weir_read_group(reader);
 	if (weir_job_given(reader, "placement") != NULL)
-		return WEIR_REFUSE(weir_job_given(reader, "placement"), reader->err,
-				   "this orders ranks, not from and to");
+		return WEIR_REFUSE(
+			weir_job_given(reader, "placement"), reader->err,
+			"placement orders `ranks`, and does not apply to `from` and `to`");
 	return weir_read_pairs(reader);
 }
 

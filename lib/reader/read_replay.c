@@ -32,9 +32,9 @@ int weir_read_replay_ranks(const struct weir_job_reader *reader)
 						 &reader->job->from, reader->err);
 
 	if (rc == 0 && (job->from.count > 1 || job->to.count > 1))
-		return WEIR_REFUSE(weir_job_given(reader, job->from.count > 1 ? "from" : "to"),
-				   reader->err,
-				   "a replay has one rank at each end; give each sender a job");
+		return WEIR_REFUSE(
+			weir_job_given(reader, job->from.count > 1 ? "from" : "to"), reader->err,
+			"a replay has one sender and one receiver; give each sender its own job");
 	return rc;
 }
 
@@ -50,7 +50,7 @@ static int settle_addresses(const struct weir_job_reader *reader)
 		job->replay.decapsulate = job->replay.readdress;
 	if (job->replay.readdress && job->to.count == 0)
 		return WEIR_REFUSE(given, reader->err,
-				   "name the host to address them to in \"to\"");
+				   "readdressing needs a destination; name a host in \"to\"");
 	return job->replay.readdress ? weir_check_paths(reader) : 0;
 }
 

@@ -120,9 +120,9 @@ static int read_group(const struct route_reader *r, unsigned int version)
 			continue;
 		for (uint32_t i = 0; i < count; i++) {
 			if (weir_ip_equal(&hops[i].via, &hop.via))
-				return WEIR_REFUSE(
-					via, r->err,
-					"this next hop is there twice; give it a weight");
+				return WEIR_REFUSE(via, r->err,
+						   "this next hop is listed twice; list it once, "
+						   "with a weight");
 		}
 		if (count == WEIR_MAX_SWITCH_PORTS)
 			return WEIR_REFUSE(via, r->err, "a route has at most %d next hops",

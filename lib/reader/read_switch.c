@@ -209,7 +209,8 @@ static int read_mode_keys(const struct weir_lab_reader *reader, uint32_t port)
 	/* A router port is tagged as a host is. Its link may still give it a tag. */
 	if (weir_node_is_router(&reader->lab->nodes[reader->lab->ports[port].node]))
 		return refuse_idle(reader, port, "trunk",
-				   "a router port has one tag at most, its vlan")
+				   "a router port cannot be a trunk; it has at most one tag, which "
+				   "is its vlan")
 			       ?: inherit(reader, port, weir_host_port_keys);
 	return refuse_idle(reader, port, "ip", cause) ?: refuse_idle(reader, port, "routes", cause) ?: read_vlans(reader, port);
 }
@@ -257,8 +258,9 @@ int weir_read_switch(const struct weir_lab_reader *reader, const struct weir_set
 	const struct weir_setting *pass = weir_setting_find(group, "pass");
 
 	node->sw.pass = (struct weir_pass_spec){0};
-	return pass == NULL ? 0
-			    : WEIR_REFUSE(pass, err, "only a switch with mode = \"wire\" has it");
+	return pass == NULL
+		       ? 0
+		       : WEIR_REFUSE(pass, err, "only a switch with mode = \"wire\" has this key");
 }
 
 /* How many MAC addresses a switch may have to remember at once. */

@@ -77,7 +77,7 @@ int weir_finish_trim(const struct weir_lab *lab, const struct weir_class_groups 
 	if (trim->dscp == class->dscp || trim->last_hop_dscp == class->dscp)
 		return WEIR_REFUSE(
 			(trim->dscp == class->dscp ? dscp : last_hop_dscp) ?: target, err,
-			"class %s is sent with DSCP %u, so a trimmed frame needs another",
+			"class %s is sent with DSCP %u, so a trimmed frame needs a different DSCP",
 			class->name, class->dscp);
 	return 0;
 }
@@ -108,8 +108,8 @@ static int refuse_size(const struct weir_lab_reader *reader, uint32_t port, unsi
 	return WEIR_REFUSE(
 		weir_class_find(&groups, "trim.size") ?: weir_class_find(&groups, "trim"),
 		reader->err,
-		"%u bytes would cut into the headers by which a receiver knows what was "
-		"trimmed; this lab needs a size of at least %u",
+		"%u bytes would cut into the headers that tell a receiver what was trimmed; this "
+		"lab needs a size of at least %u",
 		weir_port_classes(reader->lab, port)[priority].trim.size_bytes, least_bytes);
 }
 

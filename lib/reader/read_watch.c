@@ -148,9 +148,10 @@ static int check_memory(const struct weir_lab_reader *reader, const struct weir_
 
 	if (bytes <= reader->lab->tester.memory_bytes)
 		return 0;
-	return WEIR_REFUSE(group, reader->err,
-			   "this takes %s; name fewer ports, lower %s, or raise tester.memory",
-			   weir_format_size((double)bytes, text), keys);
+	return WEIR_REFUSE(
+		group, reader->err,
+		"this needs %s of memory; name fewer ports, lower %s, or raise tester.memory",
+		weir_format_size((double)bytes, text), keys);
 }
 
 static int read_qps(const struct weir_lab_reader *reader, const struct weir_setting *group)

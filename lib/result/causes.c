@@ -146,12 +146,13 @@ static uint32_t diagnose_hash(const struct weir_diagnosis *d)
 	weir_cause_begin(d, before != NULL ? "polarization" : "hash_collision");
 	if (before != NULL)
 		weir_cause_say(d,
-			       "The hash is polarized: %s has the same balance.seed as %s before "
-			       "it, and repeats its choices.",
+			       "The ECMP hash is polarized: %s has the same balance.seed as %s "
+			       "before it, and so makes the same choices.",
 			       node->name, before->name);
 	else if (one_flow_can_overload(d, busiest))
 		weir_cause_say(d,
-			       "ECMP keeps each flow on one link, and loaded those of %s unevenly.",
+			       "ECMP keeps each flow on one link, and that loaded the links of %s "
+			       "unevenly.",
 			       node->name);
 	else
 		weir_cause_say(d, "Flows collided in the ECMP hash of %s.", node->name);

@@ -186,12 +186,11 @@ static void tell_victim(const struct weir_diagnosis *d, const struct origin *ori
 	const char *class = d->lab->classes[origin->priority].name;
 
 	weir_cause_begin(d, "victim");
-	weir_cause_say(
-		d,
-		"Job %s suffered from pauses on the link to %s, a host that it does not use. It "
-		"was paused for %s, %.0f%% of its time, because it shares ",
-		spec->name, origin->host->name, WEIR_SHOW(job, "paused_s"),
-		100 * paused_share(d, job));
+	weir_cause_say(d,
+		       "Job %s suffered from pauses on the link to %s, a host that it does not "
+		       "use. The job was paused for %s, %.0f%% of its time, because it shares ",
+		       spec->name, origin->host->name, WEIR_SHOW(job, "paused_s"),
+		       100 * paused_share(d, job));
 	if (class[0] != '\0')
 		weir_cause_say(d, "class %s (priority %u)", class, origin->priority);
 	else
@@ -325,7 +324,7 @@ static void diagnose_small_credit(const struct weir_diagnosis *d)
 	weir_cause_begin(d, "small_credit");
 	weir_cause_say(d, "%s waited %s for credit.", weir_cause_port(d, port),
 		       WEIR_SHOW(wait, "credit_wait_s"));
-	weir_cause_say(d, " %s offers %s, which allows only %s; line rate needs %s.",
+	weir_cause_say(d, " %s offers %s of credit, which allows only %s; line rate needs %s.",
 		       weir_cause_port(d, peer),
 		       WEIR_SIZE_TEXT(weir_credit_cells(d->lab, peer, priority) * cell_bytes),
 		       WEIR_SHOW(wait, "allowed_bps"),

@@ -59,7 +59,7 @@ static void put_totals(struct weir_collector *c, json_t *result)
 			  weir_collect_unplanned_drops(c));
 	if (!sees_all && drops > 0)
 		weir_undercount_add(result, "totals", losses,
-				    "some frames went where weir cannot see a loss");
+				    "some frames went to a receiver whose losses weir cannot see");
 	if (!hosts && c->hides_classes)
 		weir_undercount_add(result, "totals", (const char *const[]){"lossless_drops", NULL},
 				    "MACsec hid the class of frames that were lost on a link");
@@ -91,28 +91,30 @@ static void put_tester(struct weir_collector *c, json_t *object)
 	if (io_drops > 0)
 		weir_add_shortfall(c, WEIR_SHORTFALL_DROPS,
 				   "weir itself lost %" PRIu64
-				   " frames, in its devices or for want of mbufs",
+				   " frames, in its devices or for lack of packet buffers (mbufs)",
 				   io_drops);
 	if (c->drops[WEIR_DROP_impair_limit] > 0)
 		weir_add_shortfall(c, WEIR_SHORTFALL_DROPS,
-				   "an impairment had no room for %" PRIu64
-				   " frames; raise impair.limit, or remove it",
+				   "an impairment dropped %" PRIu64
+				   " frames because it had no room to hold them; raise "
+				   "impair.limit, or remove it",
 				   c->drops[WEIR_DROP_impair_limit]);
 	if (c->drops[WEIR_DROP_macsec_no_number] > 0)
 		weir_add_shortfall(c, WEIR_SHORTFALL_DROPS,
-				   "MACsec had no packet numbers for %" PRIu64
+				   "MACsec ran out of packet numbers, and dropped %" PRIu64
 				   " frames; add a key, or raise macsec.reserve",
 				   c->drops[WEIR_DROP_macsec_no_number]);
 	if (tester->link_errors > 0)
 		weir_add_shortfall(c, WEIR_SHORTFALL_LINK_ERRORS, WEIR_LINK_ERRORS_FORMAT,
 				   tester->link_errors);
 	if (tester->ran_dry)
-		weir_add_shortfall(c, WEIR_SHORTFALL_LOAD,
-				   "weir ran out of mbufs, which held back what it sent");
-	if (tester->rx_nombuf)
 		weir_add_shortfall(
-			c, WEIR_SHORTFALL_PAUSE_LAPSE,
-			"weir had no mbufs to receive into, so it may have missed pauses");
+			c, WEIR_SHORTFALL_LOAD,
+			"weir ran out of mbufs (packet buffers), which delayed its sending");
+	if (tester->rx_nombuf)
+		weir_add_shortfall(c, WEIR_SHORTFALL_PAUSE_LAPSE,
+				   "weir had no mbufs (packet buffers) to receive into, so it may "
+				   "have missed pauses");
 	if (tester->interrupted)
 		weir_add_shortfall(c, WEIR_SHORTFALL_INTERRUPTED, "the run was interrupted");
 	if (tester->abandoned)
@@ -146,8 +148,8 @@ static void put_events(struct weir_collector *c, json_t *events)
 
 		if (!report.happened)
 			json_array_append_new(c->warnings,
-					      json_sprintf("the run ended before event %s; make it "
-							   "earlier, or the jobs longer",
+					      json_sprintf("the run ended before event %s; make "
+							   "the event earlier, or the jobs longer",
 							   profile->events[i].name));
 		weir_put(event, "happened", json_boolean(report.happened));
 		weir_put_real(event, "at_s", weir_seconds(profile->events[i].at_ps));

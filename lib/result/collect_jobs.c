@@ -24,9 +24,9 @@ static void check_storm_left(struct weir_collector *c, const struct weir_job_spe
 		weir_add_shortfall(
 			c, WEIR_SHORTFALL_PAUSE_LAPSE, "the NIC of %s sent no pause for job %s: %s",
 			host->name, spec->name,
-			hardware ? "it pauses only once that priority's receive queue is "
-				   "full, which on Intel's takes frames with a VLAN tag"
-				 : "it drops weir's pause frames; try pfc = \"hardware\"");
+			hardware ? "the NIC pauses only when that priority's receive queue is "
+				   "full, and an Intel NIC needs frames with a VLAN tag to fill it"
+				 : "the NIC drops weir's pause frames; try pfc = \"hardware\"");
 }
 
 static void check_lapses(struct weir_collector *c, const struct weir_job_spec *spec,
@@ -35,7 +35,8 @@ static void check_lapses(struct weir_collector *c, const struct weir_job_spec *s
 	if (lapses > 0)
 		weir_add_shortfall(
 			c, WEIR_SHORTFALL_PAUSE_LAPSE,
-			"weir was late, and the pause of job %s ran out %" PRIu64 " times; %s",
+			"weir was late to refresh the pause of job %s, which ran out %" PRIu64
+			" times; %s",
 			spec->name, lapses, weir_lateness_advice(c->observed->tester.links));
 }
 
@@ -308,7 +309,7 @@ void weir_collect_jobs(struct weir_collector *c, json_t *jobs)
 			c->warnings,
 			json_sprintf("no sender slowed down for the %" PRIu64
 				     " ECN marks of job %s%s; set transport.congestion to "
-				     "\"dcqcn\", or to \"none\" if that is meant",
+				     "\"dcqcn\", or to \"none\" if you want no congestion control",
 				     c->ignored_marks.frames, c->ignored_marks.first_job,
 				     c->ignored_marks.jobs > 1 ? " and others" : ""));
 }

@@ -55,14 +55,15 @@ static void add_to_sums(struct weir_collector *c, uint32_t index)
 	c->pause_lapses += lapses;
 	c->may_have_overrun |= may_have_overrun(c->observed->snapshot, index);
 	if (lapses > 0 && headroom_overflowed(port))
-		weir_add_shortfall(c, WEIR_SHORTFALL_PAUSE_LAPSE,
-				   "weir was late, %" PRIu64
-				   " pauses from %s.%s ran out, and its headroom overflowed",
-				   lapses, lab->nodes[spec->node].name, spec->name);
+		weir_add_shortfall(
+			c, WEIR_SHORTFALL_PAUSE_LAPSE,
+			"weir was late to refresh its pauses, so %" PRIu64
+			" pauses from %s.%s ran out, and that port's headroom overflowed",
+			lapses, lab->nodes[spec->node].name, spec->name);
 	if (port->counters.keepalive_lapses > 0)
 		weir_add_shortfall(c, WEIR_SHORTFALL_KEEPALIVE_LAPSE,
-				   "weir was so late with the BFD or LACP of %s.%s that its "
-				   "neighbour gave the link up; try a longer interval",
+				   "weir was so late with the BFD or LACP of %s.%s that the "
+				   "neighbour declared the link down; try a longer interval",
 				   lab->nodes[spec->node].name, spec->name);
 }
 

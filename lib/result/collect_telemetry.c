@@ -61,10 +61,11 @@ void weir_collect_telemetry(struct weir_collector *c, json_t *job, const struct 
 	weir_put_real(telemetry, "links_share", fdim(1, transit_s / latency_s));
 	weir_put(telemetry, "hops", hops);
 	if (traces->overflowed_frames > 0)
-		json_array_append_new(c->warnings,
-				      json_sprintf("%" PRIu64
-						   " frames of job %s had no room for the "
-						   "records of their last hops, whose time counts "
-						   "as the links'; raise telemetry.hops",
-						   traces->overflowed_frames, spec->name));
+		json_array_append_new(
+			c->warnings,
+			json_sprintf("%" PRIu64
+				     " frames of job %s had no room for the telemetry records of "
+				     "their last hops, so the time at those hops counts as time on "
+				     "links; raise telemetry.hops",
+				     traces->overflowed_frames, spec->name));
 }

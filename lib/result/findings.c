@@ -116,7 +116,7 @@ static void find_origins(json_t *findings, const json_t *origins)
 			    weir_result_real(origin, "relaying_ports") > 1 ? "s" : "");
 	}
 	if (count > MAX_PORTS)
-		say(findings, NULL, "; other origins: %zu", count - MAX_PORTS);
+		say(findings, NULL, "; other sources of pauses: %zu", count - MAX_PORTS);
 }
 
 static void find_credit_waits(json_t *findings, const json_t *waits)
@@ -128,7 +128,7 @@ static void find_credit_waits(json_t *findings, const json_t *waits)
 		    weir_result_text(wait, "port"), WEIR_SHOW(wait, "credit_wait_s"),
 		    weir_result_text(wait, "to"), WEIR_SHOW(wait, "priority"));
 		if (json_is_number(json_object_get(wait, "allowed_bps")))
-			say(findings, NULL, "; so little credit allows only %s",
+			say(findings, NULL, "; that amount of credit allows only %s",
 			    WEIR_SHOW(wait, "allowed_bps"));
 	}
 }
@@ -156,7 +156,8 @@ static void find_trimming(json_t *findings, const json_t *result)
 	if (most_name != NULL)
 		say(findings, NULL, ", %lld of them at %s", most, most_name);
 	if (drops > 0)
-		say(findings, NULL, "; %lld were then dropped where they were trimmed", drops);
+		say(findings, NULL, "; %lld were then dropped at the port that trimmed them",
+		    drops);
 }
 
 static void find_slowest(json_t *findings, json_t *jobs)
@@ -176,11 +177,11 @@ static void find_slowest(json_t *findings, json_t *jobs)
 			    SLOW_SHARE * weir_result_real(job, "fastest_flow_bps") ||
 		    lines++ >= MAX_JOBS)
 			continue;
-		say(findings, "Slowest", "%s: %s to %s at %s (fastest %s)", name,
+		say(findings, "Slowest", "job %s: flow %s to %s at %s (fastest flow %s)", name,
 		    weir_result_text(flow, "from"), weir_result_text(flow, "to"),
 		    WEIR_SHOW(flow, "goodput_bps"), WEIR_SHOW(job, "fastest_flow_bps"));
 		if (weir_result_real(flow, "paused_s") > 0)
-			say(findings, NULL, ", paused %s", WEIR_SHOW(flow, "paused_s"));
+			say(findings, NULL, ", paused for %s", WEIR_SHOW(flow, "paused_s"));
 		if (rank != NULL)
 			say(findings, NULL, "; rank %s took %s", weir_result_text(rank, "rank"),
 			    WEIR_SHOW(rank, "time_s"));
@@ -200,7 +201,7 @@ static void find_replays(json_t *findings, json_t *jobs)
 
 		if (capture == NULL)
 			continue;
-		say(findings, "Replay", "%s: %s of the capture's %s frames", name,
+		say(findings, "Replay", "job %s loaded %s of the capture's %s frames", name,
 		    WEIR_SHOW(capture, "loaded_frames"), WEIR_SHOW(capture, "frames"));
 		if (weir_result_real(capture, "skipped_frames") > 0)
 			say(findings, NULL, ", %s skipped", WEIR_SHOW(capture, "skipped_frames"));
@@ -233,8 +234,9 @@ static void find_balance(json_t *findings, json_t *nodes)
 	}
 	if (worst == NULL)
 		return;
-	say(findings, "Balance", "least even at %s: max over mean %s, fairness %s", worst_name,
-	    WEIR_SHOW(worst, "max_over_mean"), WEIR_SHOW(worst, "fairness"));
+	say(findings, "Balance",
+	    "least even at %s: the busiest port carried %s times its share, fairness %s",
+	    worst_name, WEIR_SHOW(worst, "max_over_mean"), WEIR_SHOW(worst, "fairness"));
 	if (weir_result_real(worst, "flowlets") > 0)
 		say(findings, NULL, ", flowlets %s", WEIR_SHOW(worst, "flowlets"));
 }
@@ -246,7 +248,7 @@ static void find_exact(json_t *findings, const json_t *exact)
 	if (exact == NULL)
 		return;
 	say(findings, "Exact",
-	    json_array_size(never) == 0 ? "every rule at these ports fired" : "never fired:");
+	    json_array_size(never) == 0 ? "every exact rule at these ports fired" : "never fired:");
 	for (size_t i = 0; i < json_array_size(never); i++)
 		say(findings, NULL, "%s %s", i > 0 ? "," : "",
 		    json_string_value(json_array_get(never, i)) ?: "");
@@ -278,7 +280,7 @@ static void find_unwatched(json_t *findings, const json_t *result, json_t *ports
 		    "the log counts %s microbursts, and keeps only the first %d",
 		    WEIR_SHOW(counts, "microburst"), WEIR_LOG_KEPT);
 	if (aged_flows > 0)
-		say(findings, "Flows", "%lld aged out, and are only in their ports' sums",
+		say(findings, "Flows", "%lld flows aged out, and count only in their ports' totals",
 		    aged_flows);
 	if (untracked_frames > 0)
 		say(findings, "Flows", "the PSNs of %lld frames could not be checked",
@@ -302,9 +304,9 @@ static void find_other_switch(json_t *findings, const json_t *description)
 			say(findings, "Switch", "%s = %s", path, text);
 	}
 	json_array_foreach(json_object_get(description, "faults"), index, value)
-		say(findings, "Switch", "has the fault %s", json_string_value(value) ?: "");
+		say(findings, "Switch", "runs with --fault %s", json_string_value(value) ?: "");
 	json_array_foreach(json_object_get(description, "shut_ports"), index, value)
-		say(findings, "Switch", "%s is shut", json_string_value(value) ?: "");
+		say(findings, "Switch", "%s is shut down", json_string_value(value) ?: "");
 	if (changes > 0)
 		say(findings, "Switch", "was changed during the run, %lld time%s", changes,
 		    changes == 1 ? "" : "s");
@@ -343,7 +345,7 @@ static void find_tuned_figures(json_t *findings, const json_t *tuning, const jso
 	    weir_result_count(best, "trial"),
 	    json_is_true(json_object_get(best, "feasible")) ? "" : " (fail)");
 	if (json_is_object(baseline))
-		say(findings, NULL, "; as given, %s (%s)",
+		say(findings, NULL, "; the original settings gave %s (%s)",
 		    weir_result_format(path, json_object_get(baseline, "objective"), text),
 		    weir_result_text(baseline, "verdict"));
 }
@@ -357,7 +359,8 @@ static void find_tuned_luck(json_t *findings, const json_t *tuning, const json_t
 	const double loss = strcmp(goal, "maximize") == 0 ? -rise : rise;
 
 	if (isfinite(loss) && loss >= NOTABLE_LOSS)
-		say(findings, NULL, ": %.1f%% worse than in the search, so expect this figure",
+		say(findings, NULL,
+		    ", which is %.1f%% worse than in the search, so expect this figure",
 		    100 * loss);
 }
 
@@ -380,18 +383,19 @@ static void find_confirmation(json_t *findings, const json_t *tuning, const json
 
 	if (!json_is_true(json_object_get(best, "confirmed"))) {
 		say(findings, "Confirm", "%s",
-		    failed_on_fresh_seeds(tuning, best)
-			    ? "it failed on a fresh seed, so do not rely on these settings"
-			    : "none, so the figure is that of one seed, and may be luck");
+		    failed_on_fresh_seeds(tuning, best) ? "the best trial failed on a fresh seed, "
+							  "so do not rely on these settings"
+							: "the best trial was not confirmed on "
+							  "fresh seeds, so its figure may be luck");
 		return;
 	}
-	say(findings, "Confirm", "it passed on %zu fresh seed%s, with %s on average", seeds,
-	    seeds == 1 ? "" : "s",
+	say(findings, "Confirm", "the best trial passed on %zu fresh seed%s, with %s on average",
+	    seeds, seeds == 1 ? "" : "s",
 	    weir_result_format(objective_path(tuning), json_object_get(best, "confirmed_objective"),
 			       text));
 	find_tuned_luck(findings, tuning, best);
 	if (finalists > 1)
-		say(findings, NULL, "; %zu earlier finalist%s failed", finalists - 1,
+		say(findings, NULL, "; %zu earlier finalist%s failed this check", finalists - 1,
 		    finalists == 2 ? "" : "s");
 }
 

@@ -221,7 +221,7 @@ static bool lateness_explains(const struct judge *judge, struct test test, doubl
 
 static const char *own_doing(enum weir_verdict verdict)
 {
-	return verdict == WEIR_VERDICT_INVALID ? ", which may be weir's own doing" : "";
+	return verdict == WEIR_VERDICT_INVALID ? ", which weir itself may have caused" : "";
 }
 
 /* A profile without `expect` has two default checks. This is the first. */

@@ -14,7 +14,7 @@ const char *weir_lateness_advice(const char *links)
 	/* A device keeps real time, whatever the lab's clock does. */
 	return strcmp(links, "ring") == 0 || strcmp(links, "memif") == 0
 		       ? "try --slowdown"
-		       : "try a lower speed, or a CPU of its own for each worker";
+		       : "try a lower speed, or give each worker its own CPU with --lcores";
 }
 
 /* What share of the mean of `times_ps` is a wait, given the sum of all received frames' waits. */
@@ -67,20 +67,20 @@ void weir_collect_lateness(struct weir_collector *c, json_t *object)
 			"weir could not keep up, and a port lost %.1f%% of its sending time; %s",
 			100 * lost_share, advice);
 	if (c->wait_share > WEIR_TOLERATED_DISTORTION)
-		weir_add_shortfall(
-			c, WEIR_SHORTFALL_LOAD,
-			"frames waited for weir, which makes up %.0f%% of the times of job %s; %s",
-			100 * c->wait_share, c->most_waiting_job, advice);
+		weir_add_shortfall(c, WEIR_SHORTFALL_LOAD,
+				   "frames waited for weir, and that wait is %.0f%% of the times "
+				   "measured for job %s; %s",
+				   100 * c->wait_share, c->most_waiting_job, advice);
 	if (c->observed->workload != NULL && lateness->overrun_frames > 0)
 		weir_add_shortfall(c, WEIR_SHORTFALL_LOAD,
-				   "weir was late with pauses, and took in %" PRIu64
-				   " frames that the lab's switches have no room for; %s",
+				   "weir was late with pauses, and accepted %" PRIu64
+				   " frames that would not have fitted in the lab's switches; %s",
 				   lateness->overrun_frames, advice);
 	if (lateness->kept_overflows > 0)
 		weir_add_shortfall(
 			c, WEIR_SHORTFALL_LOAD,
-			"a switch's port on several workers kept frames that its "
-			"headroom has no room for; try more headroom, or nic.queues = 1");
+			"a switch port that runs on several workers kept frames that would not "
+			"have fitted in its headroom; try more headroom, or nic.queues = 1");
 	weir_put(object, "lockstep", json_boolean(tester->lockstep));
 	weir_put_real(object, "clock_stopped_s", tester->clock_stopped_s);
 	weir_put_real(object, "lateness_s", weir_seconds(lateness->lost_ps));
@@ -95,8 +95,8 @@ void weir_collect_late_pauses(struct weir_collector *c)
 		return;
 	weir_add_shortfall(c, WEIR_SHORTFALL_PAUSE_LAPSE,
 			   "lossless frames were lost, and weir obeyed pauses in software, which "
-			   "may be too late for the headroom; give its NICs pfc = \"hardware\", or "
-			   "the switch more headroom");
+			   "may be too late for the headroom; set pfc = \"hardware\" on weir's "
+			   "NICs, or give the switch more headroom");
 }
 
 double weir_lateness_allowance(const json_t *result, const char *path, double value, bool too_high)

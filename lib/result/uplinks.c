@@ -41,11 +41,12 @@ void weir_uplinks_write(const json_t *object, int heading_width, FILE *out)
 
 	fprintf(out, "%-*soversubscription %.4g:1 ", heading_width, "Uplinks", asked);
 	if (strcmp(weir_result_text(uplinks, "changed"), "speed") == 0)
-		fprintf(out, "set their speed to %s, as the lab fixes their number at %.0f a leaf",
+		fprintf(out,
+			"set their speed to %s, since the lab fixes their number at %.0f per leaf",
 			speed, count);
 	else
-		fprintf(out, "set their number to %.0f a leaf, each of %s", count, speed);
+		fprintf(out, "set their number to %.0f per leaf, each of %s", count, speed);
 	if (fabs(ratio / asked - 1) > SAME_RATIO)
-		fprintf(out, "; whole links make that %.3g:1", ratio);
+		fprintf(out, "; rounded to whole links, the ratio is %.3g:1", ratio);
 	fputc('\n', out);
 }

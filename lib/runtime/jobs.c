@@ -168,9 +168,10 @@ static int create_run(const struct weir_jobs *jobs, const struct weir_loaded_pro
 		if (!is_attached(other))
 			continue;
 		if (is_resolving(other))
-			return WEIR_FAIL(err, EAGAIN,
-					 "the hosts are looking for the neighbours of %s",
-					 other->path);
+			return WEIR_FAIL(
+				err, EAGAIN,
+				"the hosts are still resolving the neighbours' addresses for %s",
+				other->path);
 		if (loaded->profile.event_count == 0 || other->profile.event_count == 0)
 			continue;
 		if (!is_running(other))
@@ -223,11 +224,10 @@ static int try_out(const struct weir_jobs *jobs, const struct weir_loaded_profil
 			if (replaced == NULL && is_attached(other) && other->run->is_held)
 				return await_end(other, err);
 			if (replaced != NULL || is_running(other))
-				return WEIR_FAIL(
-					err, EEXIST,
-					"%s: %s has a job %s too; stop that profile's jobs "
-					"first, or rename the job",
-					loaded->path, other->path, name);
+				return WEIR_FAIL(err, EEXIST,
+						 "%s: %s also has a job named %s; stop that "
+						 "profile's jobs first, or rename the job",
+						 loaded->path, other->path, name);
 		}
 	}
 
@@ -259,7 +259,8 @@ static int make_room(struct weir_jobs *jobs, const struct weir_profile *loading,
 		running += is_attached(loaded);
 	}
 	if (running >= WEIR_MAX_PROFILES)
-		return WEIR_FAIL(err, E2BIG, "%d profiles are running, which is the most; stop one",
+		return WEIR_FAIL(err, E2BIG,
+				 "%d profiles are running, which is the limit; stop one",
 				 WEIR_MAX_PROFILES);
 	for (unsigned int i = jobs->profiles->len; i-- > 0;) {
 		const struct weir_loaded_profile *loaded = jobs->profiles->pdata[i];
@@ -313,7 +314,8 @@ static int start_in_run(struct weir_jobs *jobs, struct weir_loaded_profile *load
 	const char *name = job != WEIR_ALL_JOBS ? loaded->profile.jobs[job].name : NULL;
 
 	if (has_job_in(loaded, WEIR_ALL_JOBS, WEIR_JOB_RESOLVING))
-		return WEIR_FAIL(err, EAGAIN, "the hosts are looking for their neighbours");
+		return WEIR_FAIL(err, EAGAIN,
+				 "the hosts are still resolving their neighbours' addresses");
 	if (is_running(loaded) || (name != NULL && has_job_in(loaded, job, WEIR_JOB_IDLE))) {
 		struct order order = {loaded, .job = job};
 
@@ -328,7 +330,7 @@ static int start_in_run(struct weir_jobs *jobs, struct weir_loaded_profile *load
 		return WEIR_FAIL(err, EALREADY, "%s is running already", loaded->path);
 	if (has_job_in(loaded, job, WEIR_JOB_WAITING))
 		return WEIR_FAIL(err, EALREADY,
-				 "job %s starts once those that it is after have finished", name);
+				 "job %s is waiting for the jobs in its `after` to finish", name);
 	if (has_job_in(loaded, job, WEIR_JOB_RUNNING))
 		return WEIR_FAIL(err, EALREADY, "job %s is running already", name);
 	return WEIR_FAIL(err, EBUSY,
@@ -586,11 +588,13 @@ int weir_jobs_check_launch(const struct weir_jobs *jobs, struct weir_error *err)
 
 	FOR_EACH_PROFILE(loaded, jobs) {
 		if (is_resolving(loaded))
-			return WEIR_FAIL(err, EAGAIN, "the hosts are looking for their neighbours");
+			return WEIR_FAIL(
+				err, EAGAIN,
+				"the hosts are still resolving their neighbours' addresses");
 		running += is_attached(loaded);
 	}
 	if (running >= WEIR_MAX_PROFILES)
-		return WEIR_FAIL(err, EAGAIN, "%d runs have not ended, which is the most",
+		return WEIR_FAIL(err, EAGAIN, "%d runs have not ended, which is the limit",
 				 WEIR_MAX_PROFILES);
 	return 0;
 }

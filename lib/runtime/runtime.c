@@ -19,8 +19,10 @@ static int open_live(struct weir_runtime *runtime, const struct weir_spec *spec,
 	int rc = options->comm != NULL ? weir_comm_divide(options->comm, spec, options, err) : 0;
 
 	if (options->awaits_profiles && weir_lab_first_peer(&spec->lab) != NULL)
-		return WEIR_FAIL(err, ENOTSUP, "%s: %s is a peer, which only run and gen can drive",
-				 spec->lab.path, weir_lab_first_peer(&spec->lab)->name);
+		return WEIR_FAIL(
+			err, ENOTSUP,
+			"%s: %s is a peer (a real NIC), which only weir run and weir gen can drive",
+			spec->lab.path, weir_lab_first_peer(&spec->lab)->name);
 	if (rc == 0 && options->loop == NULL) {
 		options->loop = &runtime->own_loop;
 		rc = weir_event_loop_init(options->loop, err);

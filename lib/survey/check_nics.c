@@ -132,8 +132,9 @@ static void check_kernel_driver(struct weir_survey *survey, const struct weir_pc
 		nic->driver, *nic->driver != '\0' ? "/unbind " : "");
 
 	if (nic->binding != WEIR_BOUND_BESIDE_KERNEL)
-		weir_survey_find(survey, subject, WEIR_FINDING_FAIL, rebind,
-				 "DPDK reaches it through mlx5_core, which does not have it");
+		weir_survey_find(
+			survey, subject, WEIR_FINDING_FAIL, rebind,
+			"DPDK reaches it through mlx5_core, but it is not bound to that driver");
 	else if (!nic->has_verbs) {
 		g_autofree char *load =
 			g_strdup_printf("sudo modprobe -a ib_uverbs %.4s_ib", nic->driver);

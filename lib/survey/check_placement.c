@@ -112,7 +112,7 @@ static void check_numa(struct weir_survey *survey, unsigned int index)
 				 port->node->id);
 	} else {
 		weir_survey_find(survey, subject, WEIR_FINDING_OK, NULL,
-				 "its worker is on NUMA node %d, as it is", port->node->id);
+				 "it and its worker are both on NUMA node %d", port->node->id);
 	}
 }
 
@@ -123,10 +123,10 @@ static void check_cores(struct weir_survey *survey)
 	cpu_set_t wanted = survey->machine.isolated;
 
 	if (survey->worker_count < survey->port_count)
-		weir_survey_find(
-			survey, subject, WEIR_FINDING_WARN, NULL,
-			"each port wants a core, and Linux one: that is %u, and there are %u",
-			survey->port_count + 1, survey->worker_count + 1);
+		weir_survey_find(survey, subject, WEIR_FINDING_WARN, NULL,
+				 "each port needs a core, and Linux needs one: that makes %u "
+				 "cores, and there are %u",
+				 survey->port_count + 1, survey->worker_count + 1);
 	if (survey->worker_count == 0)
 		return;
 	for (unsigned int i = 0; i < survey->worker_count; i++) {

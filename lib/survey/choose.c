@@ -17,7 +17,7 @@ const char *weir_survey_obstacle(const struct weir_survey *survey, const struct 
 	if (weir_pmds_find(survey->machine.pmds, nic->vendor, nic->device) != NULL)
 		return NULL;
 	if (nic->model == NULL)
-		return "no installed driver of DPDK's takes it";
+		return "no installed DPDK driver supports it";
 	/* A driver that is only missing can be installed. */
 	return weir_pmd_is_installed(survey->machine.root, nic->model->pmd)
 		       ? "it needs a newer release of DPDK"

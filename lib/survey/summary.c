@@ -27,7 +27,7 @@ static void write_nics(json_t *nics, FILE *out)
 {
 	static const char *const titles[] = {"NIC",    "model", "interface",
 					     "driver", ">link", ">node",
-					     "PCIe",   "host",	"left alone, since"};
+					     "PCIe",   "host",	"not used, because"};
 	struct weir_table table = WEIR_TABLE(titles);
 	const char *address;
 	json_t *nic;
@@ -104,7 +104,7 @@ static void write_commands(const json_t *checks, FILE *out)
 		if (*command == '\0' || !g_hash_table_add(written, g_strdup(command)))
 			continue;
 		if (g_hash_table_size(written) == 1)
-			fputs("To mend these:\n", out);
+			fputs("To fix these:\n", out);
 		fprintf(out, "  # %s\n  ", weir_result_text(check, "check"));
 		weir_put_text(command, out);
 		fputc('\n', out);

@@ -93,8 +93,8 @@ int weir_own_certificate_find(struct weir_own_certificate *own, struct weir_erro
 	    !weir_system_state_path(own->private_path, "tls/key.pem") ||
 	    !weir_system_state_path(own->public_path, "tls/certificate.pem"))
 		return WEIR_FAIL(err, EINVAL,
-				 "set WEIR_STATE_DIR to the absolute path of a lasting folder, for "
-				 "weir's certificate, or give --tls-cert");
+				 "set WEIR_STATE_DIR to the absolute path of a folder in which "
+				 "weir can keep its certificate, or give --tls-cert");
 	if (g_mkdir_with_parents(folder, S_IRWXU) != 0)
 		return WEIR_FAIL_ERRNO(err, "cannot make %s, for weir's certificate", folder);
 	return access(own->private_path, F_OK) == 0 ? 0 : make(own->private_path, err);

@@ -107,7 +107,8 @@ static int load_identity(SSL_CTX *tls, const char *certificate_path, const char 
 	/* A group may have it, as Debian's ssl-cert does. */
 	if (stat(key_path, &status) == 0 && S_ISREG(status.st_mode) &&
 	    (status.st_mode & S_IRWXO) != 0)
-		return WEIR_FAIL(err, EPERM, "others have access to the key in %s; chmod 600 it",
+		return WEIR_FAIL(err, EPERM,
+				 "other users have access to the key in %s; chmod 600 it",
 				 key_path);
 	return 0;
 }
@@ -122,7 +123,8 @@ static int load_own_identity(struct weir_listener *listener, struct weir_error *
 	listener->certificate_path = own->public_path;
 	rc = load_identity(listener->tls, own->private_path, own->private_path, err);
 	if (rc != 0)
-		weir_error_prefix(err, "weir's own certificate, which it makes again if removed");
+		weir_error_prefix(err,
+				  "weir's own certificate (remove it, and weir makes a new one)");
 	return rc
 		       ?: weir_own_certificate_publish(own, SSL_CTX_get0_certificate(listener->tls),
 						       err);

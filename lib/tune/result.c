@@ -66,7 +66,7 @@ static void put_device_settings(json_t *best, const struct weir_tune_plan *plan,
 			mlx5 = json_incref(own);
 		else if (own != NULL && !json_equal(own, mlx5))
 			weir_tune_note(notes,
-				       "the mlx5 settings are not those of %s, whose DCQCN differs",
+				       "the mlx5 settings do not apply to %s, whose DCQCN differs",
 				       plan->profiles[i]);
 		weir_spec_free(&spec);
 	}
@@ -141,7 +141,7 @@ static void note_range_ends(const struct weir_tuning *tuning, json_t *notes)
 		    importance >= NOTABLE_IMPORTANCE && can_widen(tuning, k, position < 0.5))
 			weir_tune_note(
 				notes,
-				"%s is at the %s end of its range; a wider one may do better",
+				"%s is at the %s end of its range; a wider range may do better",
 				key->path, position < 0.5 ? "low" : "high");
 	}
 }
@@ -179,21 +179,24 @@ static void add_notes(const struct weir_tuning *tuning, json_t *notes)
 	const struct weir_trial *best = tuning->best, *baseline = &tuning->baseline;
 
 	if (tuning->refused > 0)
-		weir_tune_note(notes,
-			       "%u combination%s did not load, and cost no trial; the first: %s",
-			       tuning->refused, tuning->refused == 1 ? "" : "s",
-			       tuning->first_refusal.text);
+		weir_tune_note(
+			notes,
+			"%u combination%s did not load, and did not count as trials; the first: %s",
+			tuning->refused, tuning->refused == 1 ? "" : "s",
+			tuning->first_refusal.text);
 	if (best == NULL)
 		return;
 	if (changed_nothing(tuning))
 		weir_tune_note(notes, "every trial had the same outcome, so these keys have no "
-				      "effect on it here");
+				      "effect on the goal here");
 	note_range_ends(tuning, notes);
 	if (baseline->json != NULL && baseline->verdict == WEIR_VERDICT_PASS &&
 	    !beats_baseline(tuning))
-		weir_tune_note(notes, "the files as given meet the goal, and this does no better");
+		weir_tune_note(
+			notes,
+			"the original settings meet the goal, and the best trial does no better");
 	if (tuning->plan->changes_device && tuning->last_applied != best->number)
-		weir_tune_note(notes, "the hooks last applied other settings than these");
+		weir_tune_note(notes, "the last settings that the hooks applied are not these");
 }
 
 static const struct weir_trial *first_unjudged(const struct weir_tuning *tuning)
@@ -246,8 +249,8 @@ static enum weir_verdict judge(const struct weir_tuning *tuning, json_t *reasons
 
 	if (tuning->was_cut_short) {
 		weir_tune_note(reasons,
-			       "the tuning was interrupted after %u of %u trials, so its best is "
-			       "not confirmed",
+			       "the tuning was interrupted after %u of %u trials, so its best "
+			       "trial is not confirmed",
 			       tuning->trial_count, tuning->plan->trials);
 		return WEIR_VERDICT_INVALID;
 	}

@@ -283,7 +283,6 @@ json_t *weir_tune_sonic(const struct weir_lab *lab, const struct weir_tune_keys 
 	if (json_object_size(db) == 0)
 		return NULL;
 	if (lab->node_count > 1 && lab->nodes[1].kind == WEIR_NODE_SWITCH)
-		weir_tune_note(notes, "the SONiC settings are those of %s alone",
-			       export.node->name);
+		weir_tune_note(notes, "the SONiC settings are only for %s", export.node->name);
 	return json_incref(db);
 }

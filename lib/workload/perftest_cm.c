@@ -54,7 +54,7 @@ static void keep_step(void *context, const uint8_t *bth, bool accepted,
 		return;
 	if (weir_bth_opcode(bth) != WEIR_OP_SEND_ONLY || cm->arrived_bytes > sizeof(cm->in.data) ||
 	    cm->in.put != cm->in.taken) {
-		cm->failure = "it sent something that is no step of perftest's";
+		cm->failure = "it sent a message that is not part of perftest's exchange";
 		return;
 	}
 	cm->in.bytes = cm->arrived_bytes;

@@ -110,7 +110,7 @@ def test_what_would_be_unsafe_or_cannot_work_is_refused(weir, tmp_path):
             ("--gnmi 0 --tls-cert good", "good does not hold a certificate"),
             ("--gnmi 0 --tls-cert a.pem", "a.pem does not hold the certificate's key"),
             ("--gnmi 0 --tls-cert b.pem --tls-key a.key", "does not hold the certificate's key"),
-            ("--gnmi 0 --tls-cert b.pem --tls-key b.key", "others have access to the key"),
+            ("--gnmi 0 --tls-cert b.pem --tls-key b.key", "other users have access to the key"),
             ("--gnmi 0 --client-ca good", "good does not hold a CA's certificate")):
         error = weir("switch", STAR, *SMALL, *args.split(), code=2).stderr
         assert cause in error and "horse" not in error

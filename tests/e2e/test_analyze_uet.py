@@ -149,7 +149,7 @@ def test_trimmed_roce_is_explained(analyze):
                  IP(src="192.0.2.1", dst="192.0.2.2") / UDP(dport=4791) / bytes(400))
     report = analyze([request(0), trimmed(roce)])
     check(report["capture"], malformed_frames=1, long_udp_frames=1)
-    assert "as a switch that trims leaves it" in report["warnings"][1]
+    assert "as when a switch has trimmed a frame" in report["warnings"][1]
 
 
 PROFILE = """transport = { protocol = "uet"; congestion = "nscc"; ack_class = "control"; };

@@ -126,7 +126,8 @@ def test_sessions_come_up_and_notice_that_bfdd_has_stopped(rig):
     frr.ask("configure", "bfd", peer("byarp"), "shutdown")
     wait_until(lambda: sessions(router)["byarp"]["neighbour_state"] == "admin-down")
     result = router.stop()
-    assert log_of(result, "bfd_down")["r.byarp"][-1]["detail"] == "the neighbour shut it"
+    detail = log_of(result, "bfd_down")["r.byarp"][-1]["detail"]
+    assert detail == "the neighbour shut the session down"
     assert not any(port_of(result, f"r.{port}")["drop_reasons"]["bfd_invalid"] for port in LINKS)
 
 

@@ -60,12 +60,14 @@ def test_an_easy_run_has_nothing_to_say(sim):
 
 def test_one_flow_on_two_paths_is_twice_the_mean(sim):
     outcome = sim(LAB, profile_of(ONE_FLOW) + 'expect = ["totals.max_over_mean == 2"];', TWO_SPINES)
-    assert re.search(r"least even at leaf\d: max over mean 2, fairness 0.5", outcome.stdout)
+    assert re.search(r"least even at leaf\d: the busiest port carried 2 times its share, "
+                     r"fairness 0.5", outcome.stdout)
 
 
 def test_the_slow_sender_is_named(sim):
     text = sim(LAB, profile_of(INCAST), "hosts.h6.speed=10G").stdout
-    assert re.search(r"Slowest  in: h6 to h0 at 9\.\d+ Gb/s .*; rank h6 took 3\.\d+ ms", text)
+    assert re.search(r"Slowest  job in: flow h6 to h0 at 9\.\d+ Gb/s .*; rank h6 took 3\.\d+ ms",
+                     text)
 
 
 def test_events_are_listed(sim):

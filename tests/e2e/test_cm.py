@@ -191,7 +191,7 @@ def test_analyze_follows_messages_that_are_cut_or_rewritten(frames, analyze):
     assert pairs(analyze(frames, "-s", "122")) == BY_CM
     short = analyze(frames, "-s", "121")
     assert (short["capture"]["cm_req_frames"], short["connections"]) == (4, [])
-    assert any("too short to follow" in warning for warning in short["warnings"])
+    assert any("too short to decode" in warning for warning in short["warnings"])
     new_ports = [data[:34] + b"\x01" + data[35:] if len(data) > 60 else data for data in frames]
     assert pairs(analyze(new_ports, code=1)) == BY_CM
 

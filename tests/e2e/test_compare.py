@@ -240,10 +240,10 @@ def test_band_overrides(compare, bands, changes, worse):
     (({"verdict": "invalid"}, {}), [], "0.json: an invalid run"),
     (({}, {"clock": "slowed"}), [], "virtual clock and 1.json on a slowed"),
     (({}, {"format": 2}), [], "format is 2"),
-    (({}, {"jobs": ABSENT, "tests": ABSENT}), [], "not what --json writes"),
+    (({}, {"jobs": ABSENT, "tests": ABSENT}), [], "not the --json result"),
     (({},), [], "needs BASELINE... RESULT"),
-    (({}, {}), ["jobs.a.godput_bps=1%"], "fits no metric"),
-    (({}, {}), [f"{GOODPUT}=1ms"], "fits no metric"),
+    (({}, {}), ["jobs.a.godput_bps=1%"], "matches no metric"),
+    (({}, {}), [f"{GOODPUT}=1ms"], "matches no metric"),
     (({}, {}), [f"{GOODPUT}=nan"], "not a tolerance"),
 ])
 def test_what_cannot_be_compared_is_refused(compare, files, bands, message):

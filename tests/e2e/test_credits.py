@@ -137,7 +137,7 @@ def test_a_slow_job_is_explained(weir, sim):
     assert "flow control paused 8 ports" in causes(congested.json)["congestion"]
     for starved in (short, "hosts.h0.classes.roce.credit=16KiB"):
         outcome = sim(LAB, stream(), starved)
-        assert "so little credit allows only 43.39 Gb/s" in outcome.stdout
+        assert "that amount of credit allows only 43.39 Gb/s" in outcome.stdout
         assert "small_credit" in causes(outcome.json) and "congestion" not in causes(outcome.json)
     kinds = {warning["kind"]: warning["text"] for warning in described(weir, short)["warnings"]}
     assert "only 43.39 Gb/s into s0.p0" in kinds["small_credit"]

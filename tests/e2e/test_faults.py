@@ -130,9 +130,9 @@ def test_set_tells_of_keys_that_outrank_it(weir, tmp_path):
     running = control.switch(weir, tmp_path, *sets("switches.s0.ports.p1.impair.loss=1%"))
     assert running.ctl("set", "defaults.impair.mark=1%").stderr == ""
     assert running.ctl("set", "switches.s0.impair.loss=2%").stderr == \
-        "warning: switches.s0.impair.loss is outranked by the same key of s0.p1\n"
+        "warning: switches.s0.impair.loss is overridden by the same key of s0.p1\n"
     assert running.post("/v1/set", {"set": ["defaults.impair.loss=0"]})["warnings"] == \
-        ["defaults.impair.loss is outranked by the same key of s0 and 1 more"]
+        ["defaults.impair.loss is overridden by the same key of s0 and 1 more"]
 
 
 def pair(weir, folder, *args):
@@ -165,7 +165,7 @@ def test_a_stopped_switch_is_not_taken_for_one_that_drops(weir, tmp_path):
 def test_running_out_of_mbufs_is_invalid(weir, tmp_path):
     switch, gen = pair(weir, tmp_path)
     gen.set('hosts.h0.impair={delay="10s"; limit=1000000}')
-    gen.process.wait_for("the mbufs have run out")
+    gen.process.wait_for(r"the mbufs \(packet buffers\) have run out")
     metrics = gen.metrics()
     assert metrics("weir_tester_free_mbufs") < metrics("weir_tester_mbufs") / 2
     switch.stop(0)

@@ -105,7 +105,7 @@ def test_the_result_names_a_port_that_is_shut(weir, switch):
     weir("ctl", "--socket", "control", "link", "down", "s0.p8", code=0)
     outcome = streams(weir)
     assert outcome.json["switch"]["shut_ports"] == ["s0.p8"]
-    assert "Switch   s0.p8 is shut\n" in outcome.stdout
+    assert "Switch   s0.p8 is shut down\n" in outcome.stdout
 
 
 def test_both_processes_count_the_lossless_frames_that_a_link_loses(weir, switch):

@@ -275,7 +275,7 @@ def test_options_that_contradict_the_log_draw_a_warning(convert):
     (log(), ["--collective", "gossip"], "--collective is allreduce, "),
     (log(), ["--max-size", "1"], "within --max-size"),
     (log(), ["--wiring", "w"], "no --wiring"),
-    (log(), ["--output", "baseline.json"], "would go to one place"),
+    (log(), ["--output", "baseline.json"], "would be written to one place"),
 ], ids=lambda value: value if isinstance(value, str) and "\n" not in value else "")
 def test_a_bad_log_is_refused_with_its_cause(convert, tmp_path, content, args, cause):
     assert cause in convert(content, *args, code=2)

@@ -153,7 +153,7 @@ def test_a_file_gives_the_times_and_lengths(sim, tmp_path, text):
     (inference((1, 2), decode={"ep": 2}), "the model has no experts"),
     (inference((1, 4), decode={"ep": 2, "tp": 2}, model=EXPERTS), "tp must be 1"),
     (inference(model={"experts": 4}), "needs hidden and experts_per_token"),
-    (inference(file="r", rate=5), "this is for requests without a file"),
+    (inference(file="r", rate=5), "this key is only for requests without a file"),
     (inference(file="r"), 'r:3: TIMESTAMP needs a time such as'),
     (inference(file="short"), "short:1: the header has no column GeneratedTokens"),
     (inference(file="lab.cfg"), "the file has no requests"),

@@ -114,7 +114,7 @@ def test_auto_bundles_a_fabrics_parallel_links(sim, weir):
     ("switches.a.ports.p1.mtu=1500", "need the same mtu"),
     ("switches.a.ports.p1.speed=25G", "need the same speed"),
     ("switches.a.ports.p1.vlan=7", "need the same vlan"),
-    ("switches.a.ports.p1.mac=02:00:00:00:00:09", "give that the mac"),
+    ("switches.a.ports.p1.mac=02:00:00:00:00:09", "set that LAG's mac"),
     ("switches.a.lags.po0.min_links=5", "at most the 4 ports"),
     ('switches.a.lags.po0.ports=["p0","p9"]', 'no port "p9"'),
     ('switches.a.lags.po0.ports=["p0","p1","p2","p2"]', "p2 is named twice"),

@@ -125,7 +125,7 @@ def test_a_lab_of_over_16384_ports_is_checked_without_a_rehearsal(weir):
         "defaults.buffer.size=1GB",
         'events={cut={kind="link-down"; link="h7"; at="1us"}}'))
     assert outcome.json["size"]["hosts"] == 20000
-    assert "expect are checked only when it starts" in outcome.stderr
+    assert "will check the paths in expect only when the run starts" in outcome.stderr
     [lost] = [warning for warning in outcome.json["warnings"] if warning["kind"] == "unreachable"]
     assert f"{2 * 19999} of {20000 * 19999}" in lost["text"].replace(",", "")
 

@@ -192,12 +192,12 @@ def test_a_run_that_uses_up_its_key_is_invalid(weir, tmp_path):
     result = weir(*arguments, code=3).json
     port = result["nodes"]["h1"]["ports"]["p0"]
     assert port["macsec_tx_frames"] == 50 and set(drops(port)) == {"macsec_no_number"}
-    assert any("no packet numbers" in reason for reason in result["reasons"])
+    assert any("ran out of packet numbers" in reason for reason in result["reasons"])
     assert "no packet numbers left" in weir(*arguments, code=2).stderr
 
 
 @pytest.mark.parametrize("spoil, cause", [
-    (lambda path: path.chmod(0o640), "others have access"),
+    (lambda path: path.chmod(0o640), "other users have access"),
     (lambda path: path.unlink(), "No such file"),
     (lambda path: (path.unlink(), os.mkfifo(path, 0o600)), "not a regular file"),
     (lambda path: path.write_text(f"an=0 key={KEYS[0].hex()}0"), "line 1: this cipher needs"),

@@ -42,7 +42,7 @@ def test_a_job_fails_with_one_that_it_is_after(sim):
 
 
 @pytest.mark.parametrize("after, message", [
-    ("second", "leads back to job first"), ("first", "leads back to job first"),
+    ("second", "in a loop, so job first"), ("first", "in a loop, so job first"),
     ("thrid", 'no job "thrid"; the nearest is "third"'), ("[third,third]", "named twice"),
     ("{a=1}", "after")])
 def test_an_order_that_cannot_be_is_refused(sim, after, message):

@@ -473,7 +473,7 @@ def test_when_every_icrc_is_wrong_the_capture_is_the_suspect(analyze):
     report = analyze(pcap(rewritten), code=1)
     check(report["flows"][0], **STORY_FLOW | {"icrc_errors": 10})
     check(report["capture"], icrcs_suspect=True, icrc_errors=13, naks=1, acks=1)
-    assert "the capture is the suspect" in report["warnings"][0]
+    assert "suspect the capture" in report["warnings"][0]
 
     report = analyze(pcap(frame[:96] for frame in rewritten), code=1)
     check(report["flows"][0], **STORY_FLOW | {"icrc_errors": None})
@@ -484,7 +484,7 @@ def test_when_every_icrc_is_wrong_the_capture_is_the_suspect(analyze):
 def test_frames_that_nobody_asked_for_again_were_lost_by_the_capture(analyze):
     report = analyze(pcap([*FRAMES, *WRITES[8:10], *WRITES[13:16], answer(15)]))
     check(report["capture"], missing_frames=4, unrequested_frames=3)
-    assert "the capture is the suspect" in report["warnings"][0]
+    assert "suspect the capture" in report["warnings"][0]
     check(analyze(pcap(FRAMES[:5])), warnings=[])
 
 

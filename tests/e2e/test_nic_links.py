@@ -144,7 +144,7 @@ def test_hardware_pfc_is_turned_off_again(play, tmp_path, traits, changed):  # n
 
 def test_a_setting_that_cannot_be_put_back_is_told(play, tmp_path):  # noqa: F811
     outcome = play("gen", pair(tmp_path, f"{ROCE_NIC},one_way=1"), STREAM, code=PASS_UNLESS_LATE)
-    assert "the NIC of h0.p0 did not take all its old settings back" in outcome.stderr
+    assert "could not restore all the old settings of the NIC of h0.p0" in outcome.stderr
     assert (journal(outcome)["mtu"][-1], journal(outcome)["pfc"][-1]) == ("9000", "8")
 
 

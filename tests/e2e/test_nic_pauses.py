@@ -168,7 +168,7 @@ def test_hardware_pfc_holds_a_storm_through_a_stall(run_pair, family):
 
 
 @pytest.mark.parametrize("pfc, overrides, cause", [
-    ("software", [], "it drops weir's pause frames"),
+    ("software", [], "the NIC drops weir's pause frames"),
     ("hardware", [], "VLAN tag"),
     ("hardware", ["defaults.vlan=10", "jobs.data.frames=10"], "receive queue is full"),
 ])

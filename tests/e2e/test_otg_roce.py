@@ -96,7 +96,7 @@ def test_what_the_model_has_and_weir_lacks_is_named(weir, tmp_path):
     served = Otg(weir, tmp_path)
     for qp, other, cause in [({"remote_key": "00000001"}, 1, "remote_key: is not supported"),
                              ({"initial_psn": 1 << 24}, 1, "initial_psn: must be"),
-                             ({}, 7, "destination 10.9.0.8 is no RoCEv2 interface")]:
+                             ({}, 7, "destination 10.9.0.8 is neither a RoCEv2 interface")]:
         assert cause in served.configure(
             400, devices=[roce_device(0, [other], **qp), roce_device(1, [0])],
             stateful_flows=flows_to(other, [0]))

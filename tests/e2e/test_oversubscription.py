@@ -11,9 +11,9 @@ ONE_FLOW = ["jobs.incast.from=h9", "jobs.incast.size=100MB"]
 
 
 @pytest.mark.parametrize("fixed, goodput_bps, line", [
-    ([], 390e9, "oversubscription 2:1 set their number to 4 a leaf, each of 400 Gb/s\n"),
+    ([], 390e9, "oversubscription 2:1 set their number to 4 per leaf, each of 400 Gb/s\n"),
     (["fabric.spines=8"], 195e9,
-     "oversubscription 2:1 set their speed to 200 Gb/s, as the lab fixes their number at 8"),
+     "oversubscription 2:1 set their speed to 200 Gb/s, since the lab fixes their number at 8"),
 ])
 def test_one_flow_is_slowed_only_if_the_number_is_fixed(weir, tmp_path, fixed, goodput_bps, line):
     lab = [LEAF_SPINE, *sets("fabric.oversubscription=2", *fixed)]
@@ -47,7 +47,7 @@ def test_a_leaf_gets_the_fewest_whole_links_that_keep_to_the_ratio(weir, lab, as
         "changed": "number", "per_leaf": uplinks,
         "speed_bps": found["ports"]["leaf0.p8"]["speed_bps"],
         "oversubscription": pytest.approx(ratio), "asked_oversubscription": asked}
-    assert ("whole links make that" in outcome.stdout) == (asked in (3, 16))
+    assert ("rounded to whole links, the ratio is" in outcome.stdout) == (asked in (3, 16))
 
 
 @pytest.mark.parametrize("ratio, uplinks", [("2:1", 4), ("4 : 3", 6), ("1:1", 8), ("1:2", 16)])

@@ -115,8 +115,8 @@ def test_bad_arguments(weir, agent, tmp_path):
     good = "--token-file", tmp_path / "token"
     assert "needs --token-file" in complaint("127.0.0.1:0")
     assert "not an address to listen on" in complaint("127.0.0.1:70000", *good)
-    assert "no IP address" in complaint("localhost:0", *good)
-    assert "no IP address" in complaint("127.1:0", *good)
+    assert "not an IP address" in complaint("localhost:0", *good)
+    assert "not an IP address" in complaint("127.1:0", *good)
     assert "Address already in use" in complaint(f"127.0.0.1:{agent.port}", *good)
     assert "--max-qps" in complaint("127.0.0.1:0", *good, "--max-qps", "0")
     assert "--max-memory" in complaint("127.0.0.1:0", *good, "--max-memory", "4Mb")

@@ -173,6 +173,6 @@ def test_refusals(lab, jobs, override, why):
 
 def test_other_commands_and_a_peer(weir, lab):
     assert "it needs a device, since h0 is a peer" in lab.start(command="run").wait(2).stderr
-    assert "only run and gen" in weir("qualify", ROOT / "config/peer.cfg", code=2).stderr
+    assert "only weir run and weir gen" in weir("qualify", ROOT / "config/peer.cfg", code=2).stderr
     weir("run", ROOT / "config/peer.cfg", ROOT / "traffic-profiles/verbs.cfg",
          *sets("hosts.h0.peer=none", "switches.s0.ports.p0.device=none"), code=PASS_UNLESS_LATE)

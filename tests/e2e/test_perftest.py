@@ -250,7 +250,7 @@ def test_a_server_is_told_what_weir_measured(perftest, gbits, unit_bits):
 
 
 @pytest.mark.parametrize("role, verb, qps, said, cause", [
-    ("client", "write", 1, [b"GET / HTTP/1.1\r\n"], "it is no perftest"),
+    ("client", "write", 1, [b"GET / HTTP/1.1\r\n"], "it is not perftest"),
     ("server", "write", 1, greeting(version=b"5.60"), "its version is 5.60"),
     ("client", "write", 1, greeting(pmtu=b"2\0"), "a pmtu of 1024, and it takes 512"),
     ("server", "write", 1, greeting() + [b"\x1b" * 108], "where a QP's record belongs"),

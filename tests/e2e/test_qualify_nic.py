@@ -63,9 +63,10 @@ def test_selective_recovery_is_told_from_go_back_n(qualify):
     ("nic-timeout", "nics_under_test.timeout=67ms", "nics_under_test.timeout=50ms",
      "timed out after 50 ms"),
     ("nic-timeout", "nics_under_test.timeout=67ms", "nics_under_test.timeout=300ms",
-     "should after 67 ms to 268 ms"),
-    ("nic-cnp", None, "nics_under_test.cnp_interval=50us", "every 50 us, and should every 4 us"),
-    ("nic-cnp", None, "nics_under_test.cnp_interval=0", "and should every 4 us"),
+     "should time out after 67 ms to 268 ms"),
+    ("nic-cnp", None, "nics_under_test.cnp_interval=50us",
+     "every 50 us, and should come every 4 us"),
+    ("nic-cnp", None, "nics_under_test.cnp_interval=0", "and should come every 4 us"),
     ("nic-cnp", None, "nics_under_test.cnp_interval=1s", "one should come every 4 us"),
     ("nic-cnp", None, "nics_under_test.congestion=none", "no CNP"),
 ])

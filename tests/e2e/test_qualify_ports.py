@@ -78,7 +78,7 @@ def test_two_faulty_ports_are_both_named(qualify):
 def test_too_few_ports_to_find_the_faulty_one_is_said(qualify):
     result = qualify(STAR_1G, "pfc-lossless-stops", overrides=["fabric.hosts=2"],
                      faults=["switches.s0.ports.p0.trust=pcp"], code=1).json
-    assert "may be a partner's" in result["tests"]["pfc-lossless-stops"]["notes"][0]
+    assert "may be at a partner port" in result["tests"]["pfc-lossless-stops"]["notes"][0]
 
 
 def test_a_port_that_the_lab_exempts_is_listed_and_is_not_required(qualify):

@@ -239,7 +239,7 @@ def test_captures_as_people_save_them_give_the_same_frames(replay):
     (pcap(WRITES), {"rate": "1G", "speedup": 2}, "not both"),
     (pcap(WRITES), {"rate": "101G"}, "h1 can send from"),
     (pcap(WRITES), {"readdress": True}, 'in "to"'),
-    (pcap(WRITES), {"from": "h1-h2"}, "one rank at each end"),
+    (pcap(WRITES), {"from": "h1-h2"}, "one sender and one receiver"),
     (pcap(WRITES[:2], times_ns=[0, 10**18]), {}, "more than 30 days"),
 ], ids=lambda value: value if isinstance(value, str) else "")
 def test_what_cannot_be_replayed_is_refused(replay, data, keys, cause):

@@ -261,7 +261,7 @@ def test_a_result_outlasts_later_loads_until_it_has_been_read(served):
     ({"jobs": {"j": {**BRIEF, "to": "h99"}}}, "h99"),
     ({"jobs": {"j": {**BRIEF, "sise": 1}}}, "did you mean"),
     ({"jobs": {"j": BRIEF}, "expect": ["jobs.j.godput_bps > 1"]}, "godput_bps"),
-    ({"jobs": {"load": BRIEF}}, "has a job load too"),
+    ({"jobs": {"load": BRIEF}}, "also has a job named load"),
     ({"fabric": {"topology": "star"}}, "fabric"),
 ])
 def test_a_bad_profile_is_refused_and_the_running_one_goes_on(served, settings, cause):

@@ -149,7 +149,8 @@ def test_a_headroom_that_is_too_small_never_passes_on_two_workers(run_divided, t
                          code=None).json
     # Whether the last frames are dropped or kept depends on which worker is quicker.
     if result["nodes"]["s0"]["ports"]["p0"]["peak_queue_bytes"] >= 26 * 1024:
-        assert any("its headroom has no room for" in reason for reason in result["reasons"])
+        assert any("would not have fitted in its headroom" in reason
+                   for reason in result["reasons"])
         assert result["verdict"] == "invalid"
     elif result["totals"]["lossless_drops"] > 0:
         assert result["verdict"] != "pass"
@@ -163,5 +164,5 @@ def test_a_reload_cannot_impair_a_switch_port_on_two_workers(weir, tmp_path):
     switch.wait_for("^forwarding")
     (tmp_path / "lab.cfg").write_text(lab % 'impair = { loss = "1%"; };')
     switch.popen.send_signal(signal.SIGHUP)
-    switch.wait_for("s0.a runs on several workers, which it cannot if it has an impairment")
+    switch.wait_for("s0.a runs on several workers, which is not possible if it has an impairment")
     switch.stop(0)

@@ -53,7 +53,7 @@ def test_a_fresh_server_is_told_each_step_and_passes_once_they_are_taken(weir, s
     fresh = survey(code=1)
     assert sorted((path, path.lstat().st_mtime_ns) for path in server.root.rglob("*")) == before
     assert fresh.ports == west + east
-    assert "no installed driver" in fresh.nics[onboard[0]]["left_alone"]
+    assert "no installed DPDK driver" in fresh.nics[onboard[0]]["left_alone"]
     assert fresh.having("fail") == {"binding", "huge_pages"}
     assert fresh.only("binding")["command"] == (
         "sudo ip link set made23f0 down && sudo ip link set made23f1 down && "
@@ -252,7 +252,7 @@ def test_too_few_cores_and_an_unknown_node_are_warned_of(server, survey):
     assert "does not say" in survey().checks("numa")[0]["finding"]
     for bus in 0x5E, 0x86:
         server.add_card("x710", bus, 4, node=1)
-    assert "that is 17, and there are 16" in survey().checks("cores")[0]["finding"]
+    assert "that makes 17 cores, and there are 16" in survey().checks("cores")[0]["finding"]
 
 
 def test_the_report_has_versions_and_nothing_that_names_the_machine(server, survey):
@@ -274,7 +274,7 @@ def test_it_never_writes_over_a_file(weir, server, survey, tmp_path):
     server.add_card("cx6dx", 0x3B)
     (tmp_path / "first-lab.cfg").write_text("mine")
     (tmp_path / "link.cfg").symlink_to("nothing.cfg")
-    assert "left as it is" in survey(code=1).text
+    assert "already exists, and was not changed" in survey(code=1).text
     for option, path in ("--output", "first-lab.cfg"), ("--output", "link.cfg"), (
             "--json", "first-lab.cfg"):
         assert path in weir("probe", option, path, code=2, env=server.environment).stderr

@@ -208,7 +208,7 @@ MANY = range(1, 20)
     ([[send(3, 1)], [receive(1, 0), receive(2, 0)]], "t.1.et, node 2: rank 0 has no send"),
     ([[collective(1), collective(2)], [collective(1)]], "t.0.et, node 2: rank 1 has no allreduce"),
     ([[collective(1)], [collective(5, size=8)]],
-     "t.1.et, node 5: this allreduce has 8 bytes, but the one that it meets (t.0.et, node 1) has"),
+     "t.1.et, node 5: this allreduce has 8 bytes, but the matching call (t.0.et, node 1) has"),
     ([[node(1, COMPUTE, [2]), node(2, COMPUTE, [3]), node(3, COMPUTE, [2])], []],
      "t.0.et, node 3: it depends on node 2, which depends on it in turn"),
     ([[node(1, COMPUTE, [9])], []], "node 1: it depends on node 9, which is not in the file"),
@@ -358,7 +358,8 @@ ROW = "layer -1 1 ALLREDUCE 8 1 NONE 0 1 NONE 0 1"
 
 @pytest.mark.parametrize("text, cause", [
     (text_form([ROW, ROW]).removesuffix(ROW + "\n"), "w:3: the file ends after 1 of its 2 rows"),
-    (text_form([ROW.replace("ALLREDUCE", "ALLREDUCE_X")]), 'w:3: "ALLREDUCE_X" is no collective'),
+    (text_form([ROW.replace("ALLREDUCE", "ALLREDUCE_X")]),
+     'w:3: "ALLREDUCE_X" is not a collective'),
     (text_form([ROW.replace(" 8 ", " -8 ")]), "w:3: a size needs a whole number"),
     (text_form([ROW.replace(" 8 ", " 8.000 ")]), "w:3: a size needs a whole number"),
     (text_form([ROW], "model_parallel_NPU_group: 3"), "w:1: 4 ranks cannot be divided among TP 3"),

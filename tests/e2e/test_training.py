@@ -259,8 +259,8 @@ def test_the_shipped_models_run_scaled_down(sim, name):
 
 @pytest.mark.parametrize("override, message", [
     ("parallel.dp=3", "tp 2 x pp 2 x dp 3 needs 12 ranks, and the job has 8"),
-    ("model.layers=1", "2 stages need as many layers"),
-    ("parallel.ep=2", "this is for a mixture of experts"),
+    ("model.layers=1", "2 pipeline stages need at least as many layers"),
+    ("parallel.ep=2", "this key is for a mixture of experts"),
     ("model={layers=4; hidden=8; experts=2; experts_per_token=3}", "cannot go to 3 of 2 experts"),
     ("model={layers=4; hidden=8; experts=2; expert_parameters=1e9}", "must be a part of"),
     ("model.hiden=8", "hidden"),

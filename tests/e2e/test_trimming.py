@@ -194,7 +194,7 @@ def test_live_mbufs_are_fit_for_reuse_after_trimming(run, workers):
     (['classes.data.trim.class="data"'], "name a class other than data"),
     (['classes.data.trim.class="trimed"'], "trimed"),
     (["classes.trimmed.trim.size=100"], "trimming needs a class"),
-    (["classes.data.trim.dscp=8"], "a trimmed frame needs another"),
+    (["classes.data.trim.dscp=8"], "a trimmed frame needs a different DSCP"),
     (["classes.data.trim.size=59"], "classes.data.trim.size"),
     (["classes.data.trim.size=81", *IPV6_TAGGED], "a size of at least 82"),
 ])

@@ -73,7 +73,7 @@ def test_a_job_that_ends_within_its_warm_up_has_no_steady_goodput(sim):
 
 
 @pytest.mark.parametrize("job, cause", [
-    (STREAM | {"warmup": "300us"}, "the warm-up (300us) leaves nothing of the job's duration"),
+    (STREAM | {"warmup": "300us"}, "the warm-up (300us) must be shorter than the job's duration"),
     ({"pattern": "pause-storm", "from": "h0", "duration": "1ms", "warmup": "1us"},
      'has no key "warmup"'),
 ])

@@ -90,7 +90,8 @@ static int check_transfer(const struct request *request, CURLcode code, struct w
 				 "no weir listens at %s; start one with --socket %s", path, path);
 	if (code == CURLE_COULDNT_CONNECT)
 		return WEIR_FAIL(err, EIO, "cannot connect to %s: %s%s", path, strerror((int)cause),
-				 cause == EACCES ? "; only the user who started weir may" : "");
+				 cause == EACCES ? "; only the user who started weir may connect"
+						 : "");
 	if (code == CURLE_OPERATION_TIMEDOUT)
 		return WEIR_FAIL(err, ETIMEDOUT, "the weir at %s did not answer in %ld s", path,
 				 TIMEOUT_S);

@@ -95,9 +95,7 @@ static void write_heading(const struct weir_screen *screen, FILE *out)
 	weir_put_text(weir_result_text(status, "command"), out);
 	fputc(' ', out);
 	weir_put_text(weir_result_text(status, "lab"), out);
-	fprintf(out,
-		"\ndrops %lld (%lld by lossless buffers)   PFC sent %lld   marked %lld   storms "
-		"%lld\n\n",
+	fprintf(out, "\ndrops %lld (%lld lossless)   PFC sent %lld   marked %lld   storms %lld\n\n",
 		status_count(status, "totals", "drops"),
 		status_count(status, "totals", "lossless_drops"),
 		status_count(status, "totals", "pfc_tx_frames"),

@@ -108,7 +108,8 @@ void weir_write_qps(const struct weir_view *view, json_t *answer, FILE *out)
 	if (json_array_size(own) + json_array_size(flows) == 0)
 		fputs(weir_result_count(answer, "watched_ports") > 0
 			      ? "There are none.\n"
-			      : "There are none. To see those that pass, give the lab watch.qps.\n",
+			      : "There are none. To see the flows that cross a port, set watch.qps "
+				"in the lab.\n",
 		      out);
 	weir_rows_write(own, view->columns, view->column_count, out);
 	weir_flow_table_write(flows, out);

@@ -155,14 +155,16 @@ static void follow_remote_state(struct weir_bfd_session *session, uint64_t now_p
 	switch (session->remote.state) {
 	case WEIR_BFD_ADMIN_DOWN:
 		if (state != WEIR_BFD_DOWN)
-			go_down(session, WEIR_BFD_NEIGHBOUR_DOWN, "the neighbour shut it", now_ps);
+			go_down(session, WEIR_BFD_NEIGHBOUR_DOWN,
+				"the neighbour shut the session down", now_ps);
 		weir_liveness_set(session->keepalive.port, WEIR_LIVENESS_BFD, false, now_ps);
 		break;
 	case WEIR_BFD_DOWN:
 		if (state == WEIR_BFD_DOWN)
 			change_state(session, WEIR_BFD_INIT, now_ps);
 		else if (state == WEIR_BFD_UP)
-			go_down(session, WEIR_BFD_NEIGHBOUR_DOWN, "the neighbour said so", now_ps);
+			go_down(session, WEIR_BFD_NEIGHBOUR_DOWN, "the neighbour reported it down",
+				now_ps);
 		break;
 	case WEIR_BFD_INIT:
 		if (state != WEIR_BFD_UP)

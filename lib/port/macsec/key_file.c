@@ -218,10 +218,9 @@ static int check_access(int fd, struct weir_error *err)
 	if (!S_ISREG(status.st_mode))
 		return WEIR_FAIL(err, EINVAL, "it is not a regular file");
 	if (status.st_uid != geteuid())
-		return WEIR_FAIL(err, EACCES,
-				 "it belongs to another user than the one who runs weir");
+		return WEIR_FAIL(err, EACCES, "it does not belong to the user who runs weir");
 	if ((status.st_mode & (S_IRWXG | S_IRWXO)) != 0)
-		return WEIR_FAIL(err, EACCES, "others have access to it; chmod 600 it");
+		return WEIR_FAIL(err, EACCES, "other users have access to it; chmod 600 it");
 	return 0;
 }
 

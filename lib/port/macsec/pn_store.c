@@ -65,8 +65,8 @@ static int find_folder(char path[PATH_MAX], struct weir_error *err)
 {
 	if (!weir_system_state_path(path, "macsec"))
 		return WEIR_FAIL(err, EINVAL,
-				 "set WEIR_STATE_DIR to the absolute path of a lasting folder, for "
-				 "MACsec's packet numbers");
+				 "set WEIR_STATE_DIR to the absolute path of a folder in which "
+				 "weir can keep MACsec's packet numbers");
 	return 0;
 }
 

@@ -88,16 +88,16 @@ static void judge_routes(struct weir_case *c, const struct weir_paths *paths)
 			   NAN);
 	if (paths->answers < paths->probes)
 		weir_case_note(c,
-			       "routers left %" PRIu64 " of %" PRIu64
-			       " probes without a Time Exceeded, so faults are placed less exactly",
+			       "routers sent no Time Exceeded for %" PRIu64 " of %" PRIu64
+			       " probes, so weir locates faults less exactly",
 			       paths->probes - paths->answers, paths->probes);
 }
 
 int weir_fabric_test_paths(struct weir_case *c)
 {
 	struct carried carried = {0};
-	const int rc = weir_blame_by_paths(c, "no flow between hosts was seen to take them", carry,
-					   &carried);
+	const int rc = weir_blame_by_paths(c, "no flow between hosts was seen to use those ports",
+					   carry, &carried);
 
 	if (rc != 0 || carried.sent_frames == 0)
 		return rc;

@@ -89,9 +89,8 @@ bool weir_bfd_skip_without(struct weir_case *c)
 static bool is_skipped(struct weir_case *c)
 {
 	if (!weir_bfd_skip_without(c) && c->tester->fabric->reorders)
-		weir_case_skip(
-			c,
-			"the fabric moves flows by design, so the edge cannot tell when BFD does");
+		weir_case_skip(c, "the fabric moves flows by design, so the hosts cannot tell when "
+				  "BFD moves them");
 	return c->skipped;
 }
 
@@ -141,8 +140,8 @@ int weir_fabric_test_bfd_storms(struct weir_case *c)
 
 	const int rc = weir_blame_by_paths(
 		c,
-		"they have no BFD or no PFC, a watchdog would end a storm before BFD times out, or "
-		"the storm would take too long to simulate",
+		"those ports have no BFD or no PFC, a watchdog would end a storm before BFD times "
+		"out, or the storm would take too long to simulate",
 		storm_along, &stress);
 
 	record(c, &stress);
@@ -203,7 +202,7 @@ int weir_fabric_test_bfd_congestion(struct weir_case *c)
 		return 0;
 
 	int rc = weir_blame_begin(&blame, c,
-				  "they have no BFD, the hosts cannot congest them without "
+				  "those ports have no BFD, the hosts cannot congest them without "
 				  "congesting another, or that would take too long to simulate");
 
 	for (uint32_t port = 0; port < lab->port_count; port++)

@@ -384,7 +384,7 @@ static void note_untimed(const struct failover *failover)
 	if (json_array_size(names) > 0)
 		weir_case_note(failover->blame.c,
 			       "the failover of %.400s was not timed: other switches move the "
-			       "flows first, or there is no other way",
+			       "flows first, or there is no other path",
 			       text);
 	json_decref(names);
 }
@@ -416,9 +416,9 @@ static int fail_each_link(struct weir_case *c, enum weir_event_kind kind)
 	const bool is_silent = kind == WEIR_EVENT_LINK_SILENT;
 	int rc = weir_blame_begin(
 		&failover.blame, c,
-		is_silent ? "they have no BFD, no flow takes them, or the lab's routes have no "
-			    "other way"
-			  : "no flow takes them, or the lab's routes have no other way");
+		is_silent ? "those ports have no BFD, no flow uses them, or the lab's routes have "
+			    "no other path"
+			  : "no flow uses those ports, or the lab's routes have no other path");
 
 	for (uint32_t port = 0; rc == 0 && port < lab->port_count; port++) {
 		if (weir_port_is_inner(lab, port) && port < lab->ports[port].peer &&

@@ -15,8 +15,8 @@
 /* The others' probes are spread over this many times the way across the fabric. */
 #define PROBING_SETTLES 8
 
-static const char untested[] = "no flow takes them, the lab has PFC off on the way, or a watchdog "
-			       "would act before the path is full";
+static const char untested[] = "no flow uses those ports, the lab has PFC off on the path, or a "
+			       "watchdog would act before the path is full";
 
 struct spread {
 	uint64_t lost_frames;

@@ -80,7 +80,7 @@ static void run_case(void *context)
 	if (run->c.failed && weir_test_crosses_fabric(coverage->test, coverage->tester) &&
 	    weir_tester_crosses_fabric(&run->subset))
 		weir_case_note(&run->c, "its frames crossed other switches, and the fault may be "
-					"there: the group `fabric` finds where");
+					"there: run the test group `fabric` to locate it");
 	if (run->c.failed)
 		coverage->on_failure(coverage->context, &run->c);
 }

@@ -129,9 +129,10 @@ static int find_culprit(struct isolation *isolation, unsigned int port)
 	}
 	if (cures != 1) {
 		if (cures > 1 || !tried_all)
-			json_array_append_new(json_object_get(finding->entry, "notes"),
-					      json_string("the fault may be a partner's: the other "
-							  "ports could not settle that"));
+			json_array_append_new(
+				json_object_get(finding->entry, "notes"),
+				json_string("the fault may be at a partner port in this test: the "
+					    "other ports could not show which"));
 		json_decref(cured.entry);
 		return rc;
 	}

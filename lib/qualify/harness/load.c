@@ -176,8 +176,8 @@ int weir_load_run(struct weir_case *c, struct weir_trial *trial, weir_load_check
 		}
 	}
 	return WEIR_FAIL(c->err, EAGAIN,
-			 "traffic came in fits and starts in trial after trial, as it does when "
-			 "the tester or a software switch loses its CPU");
+			 "traffic was uneven in trial after trial, as happens when the tester or a "
+			 "software switch loses its CPU");
 }
 
 uint64_t weir_search_next(struct weir_search *search, uint64_t value, bool passed)

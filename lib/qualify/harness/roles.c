@@ -84,7 +84,7 @@ const char *weir_roles_exemption(const struct weir_tester_setup *tester,
 {
 	if (weir_test_crosses_fabric(test, tester) && weir_test_is_by_port(test) &&
 	    !is_sampled(tester, port))
-		return "across a fabric, it tests one port of each of up to eight switches";
+		return "across a fabric, this test covers one port of each of up to eight switches";
 	return exemption(tester, test, priority, port, port);
 }
 

@@ -162,6 +162,6 @@ int weir_case_conclude(struct weir_case *c, int rc)
 	json_array_extend(reasons, notes);
 	json_array_clear(notes);
 	if (json_array_size(reasons) == 0)
-		weir_case_skip(c, "it measured nothing");
+		weir_case_skip(c, "the test measured nothing");
 	return 0;
 }

@@ -51,13 +51,16 @@ int weir_testbed_open(struct weir_testbed **testbed, const struct weir_spec *spe
 	run.observer = (struct weir_run_observer){.notice = run.observer.notice,
 						  .context = run.observer.context};
 	if (run.is_live && weir_lab_first_peer(&spec->lab) != NULL)
-		return WEIR_FAIL(err, ENOTSUP, "%s: %s is a peer, which only run and gen can drive",
-				 spec->lab.path, weir_lab_first_peer(&spec->lab)->name);
+		return WEIR_FAIL(
+			err, ENOTSUP,
+			"%s: %s is a peer (a real NIC), which only weir run and weir gen can drive",
+			spec->lab.path, weir_lab_first_peer(&spec->lab)->name);
 	for (const struct weir_node_spec *node = spec->lab.nodes;
 	     node < spec->lab.nodes + spec->lab.node_count; node++) {
 		if (node->kind == WEIR_NODE_HOST && node->port_count > 1)
 			return WEIR_FAIL(err, ENOTSUP,
-					 "%s: %s has a LAG, and a tester's port is one link",
+					 "%s: %s has a LAG, but qualify needs each host to have a "
+					 "single link",
 					 spec->lab.path, node->name);
 	}
 	return weir_runtime_open(&made->runtime, spec, &run, err)

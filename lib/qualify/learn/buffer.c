@@ -101,8 +101,9 @@ static int learn_cell(struct weir_case *c)
 	if (!has_first || cell.value < LEAST_CELL_BYTES) {
 		cell.basis = WEIR_LEARN_UNSEEN;
 		cell.value = has_first ? LEAST_CELL_BYTES : cell.value;
-		cell.remark = has_first ? "the cells are smaller than a lab's can be"
-					: "the switch holds as many frames of any length";
+		cell.remark = has_first ? "the switch's cells are smaller than a lab allows"
+					: "the switch holds the same number of frames, whatever "
+					  "their length";
 	}
 	buffer->cell_bytes = (uint32_t)weir_learn_record(c, weir_learn_switch_owner(c), cell);
 	return 0;

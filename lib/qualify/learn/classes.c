@@ -169,7 +169,7 @@ static int try_pcp(struct weir_case *c)
 		if (learner->codes[p] != 0 ? learner->codes[p] != 1U << p : (left >> p & 1) == 0) {
 			weir_case_fail(c,
 				       "the switch trusts PCP, and remaps PCP or priority %u, "
-				       "which a lab cannot say",
+				       "which a lab cannot describe",
 				       p);
 			return WEIR_LEARN_ENDED;
 		}

@@ -84,7 +84,8 @@ static void renumber(struct weir_case *c)
 
 	try_numbers(&n, priorities, (uint8_t)~weir_lab_lossless(lab), 0);
 	if (n.least_cost >= MISORDERED_COST)
-		weir_case_note(c, "the strict classes are served in an order that no lab can have");
+		weir_case_note(
+			c, "the strict classes are served in an order that a lab cannot describe");
 	memcpy(old.classes, lab->classes, sizeof(old.classes));
 	memcpy(codes, learner->codes, sizeof(codes));
 	WEIR_FOR_EACH_BIT(p, priorities) {

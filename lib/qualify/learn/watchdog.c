@@ -161,9 +161,9 @@ static void record(struct weir_case *c, struct weir_watchdog_times *times)
 
 static void record_none(struct weir_case *c, uint64_t storm_ps)
 {
-	g_autofree char *remark = g_strdup_printf(
-		"a storm of %s changed nothing, so there is none, or it is slower or only alerts",
-		WEIR_SHOW_TIME(weir_seconds(storm_ps)));
+	g_autofree char *remark = g_strdup_printf("a storm of %s changed nothing, so the watchdog "
+						  "is off, is slower than that, or only alerts",
+						  WEIR_SHOW_TIME(weir_seconds(storm_ps)));
 
 	weir_learner_of(c)->sw->watchdog.enabled = false;
 	weir_learn_record_flag(c, weir_learn_switch_owner(c), "watchdog.enabled", false, false);

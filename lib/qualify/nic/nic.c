@@ -129,10 +129,11 @@ static void judge_by_lab(struct loss *loss)
 
 		if (timeout->most_s + error_s < (1 - TOLERANCE) * timeout_s ||
 		    timeout->least_s - error_s > (1 + TOLERANCE) * LATEST_TIMEOUT * timeout_s)
-			note_failure(loss,
-				     "the sender timed out after %s, and should after %s to %s",
-				     WEIR_SHOW_TIME(timeout->length_s), WEIR_SHOW_TIME(timeout_s),
-				     WEIR_SHOW_TIME(LATEST_TIMEOUT * timeout_s));
+			note_failure(
+				loss,
+				"the sender timed out after %s, and should time out after %s to %s",
+				WEIR_SHOW_TIME(timeout->length_s), WEIR_SHOW_TIME(timeout_s),
+				WEIR_SHOW_TIME(LATEST_TIMEOUT * timeout_s));
 	}
 }
 
@@ -295,8 +296,10 @@ static void judge_pacing(struct weir_case *c, const struct weir_cnp_reading *see
 		weir_case_note(c, "%u CNPs in %s of marks are too few to show an interval",
 			       seen->cnps, WEIR_SHOW_TIME(seen->marked_s));
 	else if (!shows)
-		weir_case_note(c, "CNPs came every %s, and marks too seldom to show the least",
-			       WEIR_SHOW_TIME(seen->interval_s));
+		weir_case_note(
+			c,
+			"CNPs came every %s, but marks were too rare to show the shortest interval",
+			WEIR_SHOW_TIME(seen->interval_s));
 	if (expected_ps == WEIR_ANY_TIME)
 		return;
 	weir_case_expected(c, "cnp_interval_s", expected_s);
@@ -307,7 +310,7 @@ static void judge_pacing(struct weir_case *c, const struct weir_cnp_reading *see
 			       WEIR_SHOW_TIME(expected_s));
 	else if (fabs(seen->interval_s - expected_s) > margin_s &&
 		 !(fabs(seen->shared_interval_s - expected_s) <= margin_s))
-		weir_case_fail(c, "CNPs come every %s, and should every %s",
+		weir_case_fail(c, "CNPs come every %s, and should come every %s",
 			       WEIR_SHOW_TIME(seen->interval_s), WEIR_SHOW_TIME(expected_s));
 	else if (!shows)
 		weir_case_skip(c, "the traffic was too sparse to show the lab's `cnp_interval`");
@@ -357,7 +360,7 @@ const struct weir_test weir_nic_tests[] = {
 	 lose_last, .coverage = WEIR_COVERS_SWITCH},
 	{"nic-ack-loss", "that a lost ACK is asked for again, and given", 2, WEIR_NEEDS_NICS,
 	 lose_ack, .coverage = WEIR_COVERS_SWITCH},
-	{"nic-nak-loss", "that a gap is mended although its NAK is lost", 2, WEIR_NEEDS_NICS,
+	{"nic-nak-loss", "that a gap is repaired although its NAK is lost", 2, WEIR_NEEDS_NICS,
 	 lose_nak, .coverage = WEIR_COVERS_SWITCH},
 	{"nic-timeout", "when the sender times out, three times in a row", 2, WEIR_NEEDS_NICS,
 	 time_out, .coverage = WEIR_COVERS_SWITCH},

@@ -267,7 +267,7 @@ static int open_own(struct weir_tester_setup *tester, const struct weir_testbed_
 	if (lab->ports[0].peer == WEIR_NO_PORT || lab->ports[1].peer == WEIR_NO_PORT ||
 	    lab->node_count != 3)
 		return WEIR_FAIL(err, EINVAL,
-				 "%s: to stand for the NICs, it needs a host at each end of %s",
+				 "%s: to simulate the NICs, the lab needs a host at each end of %s",
 				 lab->path, tester->dut->name);
 	tester->nics->actual = options->actual ?: lab;
 	tester->hosts[0] = lab->ports[lab->ports[0].peer].node;

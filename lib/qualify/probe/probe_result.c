@@ -91,8 +91,8 @@ static void judge_pauses(struct report *r, const struct weir_probed_port *port)
 		     port->name);
 	if (port->storm_outlasts_ps != 0 && r->probe->longest_gap_ps > port->storm_outlasts_ps)
 		NOTE(r,
-		     "a gap between polls was longer than a storm of %s outlasts, so tests with "
-		     "storms may be invalid; give the workers CPUs of their own with --lcores",
+		     "a gap between polls was long enough to interrupt a pause storm from %s, so "
+		     "tests with storms may be invalid; give each worker its own CPU with --lcores",
 		     port->name);
 }
 
@@ -102,9 +102,9 @@ static void judge(struct report *r, unsigned int index)
 
 	if (port->peer < 0) {
 		FAIL(r, "%s has no cable to another of these ports: %s", port->name,
-		     port->heard_ports == 0
-			     ? "it hears none of them"
-			     : "what it hears does not hear it alone, as behind a switch");
+		     port->heard_ports == 0 ? "it receives frames from none of them"
+					    : "it is not paired with exactly one of them, as "
+					      "happens behind a switch");
 		return;
 	}
 

@@ -404,9 +404,9 @@ static int attempt(struct audit *audit, unsigned int *miscounts)
 	if (rc == 0 && has_miscount(audit))
 		rc = read_counts(audit, weir_wall_s(), start_s);
 	if (rc == 0 && has_miscount(audit) && c->tester->live && ++*miscounts < CONVINCING)
-		return WEIR_FAIL(
-			c->err, EAGAIN,
-			"the counts disagreed, and too few attempts were unspoiled to confirm it");
+		return WEIR_FAIL(c->err, EAGAIN,
+				 "the counts disagreed, but too few attempts were undisturbed to "
+				 "confirm that");
 	for (enum weir_count count = audit->procedure->first;
 	     rc == 0 && count <= audit->procedure->last; count++)
 		judge(audit, count);
@@ -480,13 +480,13 @@ static int pauses_received(struct weir_case *c)
 const struct weir_test weir_counters_tests[] = {
 	{"counters-frames", "the device counts the frames of each port and queue", 2, NEEDS, frames,
 	 GROUPS},
-	{"counters-drops", "it counts the frames that a lossy queue drops", 3,
+	{"counters-drops", "the device counts the frames that a lossy queue drops", 3,
 	 NEEDS | WEIR_NEEDS_LOSSY, drops, GROUPS},
-	{"counters-marks", "it counts its ECN marks", 3,
+	{"counters-marks", "the device counts its ECN marks", 3,
 	 NEEDS | WEIR_NEEDS_LOSSLESS | WEIR_NEEDS_ECN, marks, GROUPS, .also_without_pfc = true},
-	{"counters-pauses-sent", "it counts the pauses that it sends", 3,
+	{"counters-pauses-sent", "the device counts the pauses that it sends", 3,
 	 NEEDS | WEIR_NEEDS_LOSSLESS | WEIR_NEEDS_PAUSES_SEEN, pauses_sent, GROUPS},
-	{"counters-pauses-received", "it counts the pauses that it receives", 2,
+	{"counters-pauses-received", "the device counts the pauses that it receives", 2,
 	 NEEDS | WEIR_NEEDS_LOSSLESS | WEIR_NEEDS_STORMS, pauses_received, GROUPS},
 	{0},
 };

@@ -35,8 +35,8 @@ int weir_counts_begin(struct weir_counts *counts, struct weir_case *c, unsigned 
 
 		if (json_object_get(ports, name) == NULL)
 			weir_case_skip(c,
-				       "the device has no port %s; give the lab's ports its names, "
-				       "such as %s",
+				       "the device has no port %s; name the lab's ports as the "
+				       "device does, such as %s",
 				       name, json_object_iter_key(json_object_iter(ports)) ?: "");
 	}
 	return rc;

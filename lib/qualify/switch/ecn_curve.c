@@ -205,7 +205,7 @@ int weir_ecn_test_curve(struct weir_ecn_case *ecn)
 		weir_case_note(c,
 			       "the device marks frames as they join the queue, not as they leave");
 	if (!can_afford(ecn))
-		weir_case_note(c,
-			       "it reached its limit of frames or time, so the errors may be wide");
+		weir_case_note(c, "the test reached its limit of frames or time, so its figures "
+				  "may be imprecise");
 	return 0;
 }

@@ -26,7 +26,7 @@ const struct weir_test weir_pfc_tests[] = {
 	{"pfc-thresholds", "the XOFF and XON points, the shared buffer and alpha", 2,
 	 WEIR_NEEDS_LOSSLESS | WEIR_NEEDS_STORMS | WEIR_NEEDS_PAUSES_SEEN | WEIR_NEEDS_KNOWN_BUFFER,
 	 weir_pfc_thresholds, .most_ports = WEIR_FILL_MAX_SENDERS + 1, .need_not_obey = true},
-	{"pfc-headroom", "what the device takes in after XOFF", 2,
+	{"pfc-headroom", "how much the device still accepts after it sends XOFF", 2,
 	 WEIR_NEEDS_LOSSLESS | WEIR_NEEDS_STORMS | WEIR_NEEDS_PAUSES_SEEN | WEIR_NEEDS_KNOWN_BUFFER,
 	 weir_pfc_headroom, .most_ports = 2, .need_not_obey = true},
 	{0},

@@ -159,7 +159,7 @@ int weir_fill_repeat(const struct weir_fill *fill, weir_fill_try *try, void *con
 	}
 	if (live)
 		return weir_case_give_up(fill->c, outcome.stall_ps);
-	weir_case_fail(fill->c, "the device pauses its senders at no steady level");
+	weir_case_fail(fill->c, "the device does not pause its senders at a steady buffer level");
 	return WEIR_FILL_ENDED;
 }
 
@@ -234,7 +234,7 @@ int weir_fill_find_xoff(const struct weir_fill *fill, uint64_t guess_bytes, uint
 	if (guess_bytes < limit_bytes)
 		weir_case_fail(fill->c,
 			       "the device sent no pause for %" PRIu64
-			       " bytes from one port, and should at %" PRIu64,
+			       " bytes from one port, and should pause at %" PRIu64,
 			       limit_bytes, guess_bytes);
 	else
 		weir_case_skip(

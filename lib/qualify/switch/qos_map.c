@@ -322,8 +322,9 @@ static void report(const struct map *map)
 	if (map->shown == 0)
 		weir_case_skip(c, "the lab has no lossless class, and %s", why);
 	else if (unseen > 0)
-		weir_case_note(c, "%u code points are known only not to be lossless: %s", unseen,
-			       why);
+		weir_case_note(
+			c, "for %u code points, the test shows only that they are not lossless: %s",
+			unseen, why);
 }
 
 static struct map empty_map(struct weir_case *c)

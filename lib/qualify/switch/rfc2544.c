@@ -152,7 +152,7 @@ static int throughput_of(struct weir_case *c, uint32_t frame_bytes)
 					     (double)weir_time_before(search.bad, search.good));
 	weir_case_expected(c, key, (double)most_bps);
 	if (search.bad != 0)
-		weir_case_fail(c, "frames of %u bytes pass at up to %s, and should at %s",
+		weir_case_fail(c, "frames of %u bytes pass at up to %s, and should pass at %s",
 			       frame_bytes + WEIR_FCS_BYTES, WEIR_SHOW_RATE(bps),
 			       WEIR_SHOW_RATE(most_bps));
 	return 0;
@@ -370,7 +370,7 @@ static int latency(struct weir_case *c)
 	const int rc = for_each_size(c, latency_of);
 
 	if (rc == 0 && !c->failed && !weir_latency_is_stated(c->tester))
-		weir_case_skip(c, "the lab gives %s no `latency` to hold the figures to",
+		weir_case_skip(c, "the lab gives %s no `latency` to compare the figures with",
 			       c->tester->dut->name);
 	return rc;
 }

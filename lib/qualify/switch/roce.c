@@ -39,7 +39,8 @@ static int incast(struct weir_case *c)
 			       weir_tester_name(tester, 0),
 			       WEIR_SHOW_RATE(weir_rc_goodput_bps(job)));
 	else if (weir_rc_tester_was_late(tester, &load.trial))
-		return WEIR_FAIL(c->err, EAGAIN, "the tester was too slow to have a sender paused");
+		return WEIR_FAIL(c->err, EAGAIN,
+				 "the tester sent too slowly for any sender to be paused");
 	else
 		weir_case_skip(c, "no sender was paused, so the incast did not need PFC");
 	return 0;

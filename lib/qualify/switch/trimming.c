@@ -98,7 +98,7 @@ static const char *flaw_of(const struct weir_case *c, const struct weir_trimming
 	const struct weir_trial_stream *stream = weir_trimming_stream_of(load, frame);
 
 	if (frame->end_at != frame->bytes)
-		return "an IP length that is not that of what is left";
+		return "an IP length that does not match the trimmed packet";
 	if (frame->has_bad_checksum)
 		return "a wrong IPv4 checksum";
 	if (stream == NULL || frame->seq == UINT32_MAX)
@@ -106,7 +106,7 @@ static const char *flaw_of(const struct weir_case *c, const struct weir_trimming
 	if (frame->udp_bytes != stream->frame_bytes -
 					weir_tester_l2_bytes(c->tester, stream->from) -
 					ip_header_bytes(c->tester))
-		return "another UDP length than it was sent with";
+		return "a UDP length that differs from the one that was sent";
 	return NULL;
 }
 
@@ -185,9 +185,9 @@ const struct weir_test weir_trimming_tests[] = {
 	 .most_ports = MOST_PORTS},
 	{"trimming-size", "the length of a trimmed frame, and the lengths in its headers", 3, NEEDS,
 	 size, .most_ports = MOST_PORTS},
-	{"trimming-dscp", "its DSCP, and that it keeps its ECN bits", 3, NEEDS, dscp,
+	{"trimming-dscp", "a trimmed frame's DSCP, and that it keeps its ECN bits", 3, NEEDS, dscp,
 	 .most_ports = MOST_PORTS},
-	{"trimming-queue", "the queue in which it leaves", 3, NEEDS | WEIR_NEEDS_ORDER,
+	{"trimming-queue", "the queue in which a trimmed frame leaves", 3, NEEDS | WEIR_NEEDS_ORDER,
 	 weir_trimming_test_queue, .most_ports = MOST_PORTS},
 	{"trimming-share", "how much of a port trimmed frames can take", 3, NEEDS,
 	 weir_trimming_test_share, .most_ports = MOST_PORTS},

@@ -187,8 +187,10 @@ static int tenants(struct weir_case *c)
 const struct weir_test weir_training_tests[] = {
 	{"training-allreduce", "the bus bandwidth of all-reduce, by ranks and size", 2,
 	 BENCHMARK(allreduce)},
-	{"training-all-to-all", "the same for all-to-all", 2, BENCHMARK(all_to_all)},
-	{"training-all-gather", "the same for all-gather", 2, BENCHMARK(all_gather)},
+	{"training-all-to-all", "the bus bandwidth of all-to-all, by ranks and size", 2,
+	 BENCHMARK(all_to_all)},
+	{"training-all-gather", "the bus bandwidth of all-gather, by ranks and size", 2,
+	 BENCHMARK(all_gather)},
 	{"training-job-time", "a job's completion time, over its time at line rate", 2,
 	 BENCHMARK(job_time)},
 	{"training-tenants",

@@ -52,8 +52,8 @@ int weir_connections_assign(struct weir_connections *connections, uint32_t id, b
 		if (other != NULL &&
 		    (other->sender != flow->sender || other->receiver != flow->receiver))
 			return WEIR_REFUSE_LINE(connections->lines, flow->line,
-						"line %u has connection %u as %u->%u", other->line,
-						id, other->sender, other->receiver);
+						"line %u already defines connection %u as %u->%u",
+						other->line, id, other->sender, other->receiver);
 	}
 	flow->connection = before != NULL ? before->connection : matrix->connection_count++;
 	g_hash_table_insert(alike, GUINT_TO_POINTER(id), GUINT_TO_POINTER(matrix->flow_count));

@@ -79,11 +79,10 @@ static int read_point(struct weir_lines *lines, struct weir_cdf_point *point, bo
 		split(lines->rest, cells, WEIR_DIM(cells), !may_be_alone || !has_semicolon);
 
 	if (count == 2 && may_group_digits(cells[0], has_semicolon))
-		return WEIR_REFUSE_LINE(
-			lines, lines->number,
-			"the size %.40s could have thousands or a fraction; write it "
-			"with digits alone",
-			cells[0]);
+		return WEIR_REFUSE_LINE(lines, lines->number,
+					"the size %.40s is ambiguous, as its separator could mark "
+					"thousands or a fraction; write it with digits alone",
+					cells[0]);
 	for (unsigned int i = 0; i < count; i++) {
 		char *comma = strchr(cells[i], ',');
 

@@ -262,9 +262,8 @@ static int read_line(struct matrix_reader *r)
 	if (strcasecmp(word, "trigger") == 0)
 		return read_trigger(r);
 	if (strcasecmp(word, "failure") == 0)
-		return REFUSE(
-			r->lines,
-			"a failure names a link of htsim's own topology; use the profile's events");
+		return REFUSE(r->lines, "weir cannot use a failure line, which names a link of "
+					"htsim's own topology; use the profile's events");
 	return is_title(r, word) ? 0 : read_fields(r->lines, word, header_fields, r->header);
 }
 

@@ -67,15 +67,13 @@ static int read_list(struct weir_lab *lab, unsigned int priority, const struct w
 					   "priority %u is claimed twice, by %s and by %s",
 					   (unsigned int)p, further->name, class->name);
 		if (p == 0)
-			return WEIR_REFUSE(
-				list, err,
-				"priority 0 takes ARP and every DSCP that no class claims, "
-				"so it cannot be a further channel");
+			return WEIR_REFUSE(list, err,
+					   "priority 0 carries ARP and every DSCP that no class "
+					   "claims, so it cannot be an additional virtual channel");
 		if (claim_dscp(lab, p, claimed_dscps) < 0)
-			return WEIR_REFUSE(
-				list, err,
-				"each further channel needs a DSCP that no class claims, "
-				"and none is left");
+			return WEIR_REFUSE(list, err,
+					   "each additional virtual channel needs a DSCP that no "
+					   "class claims, and none is left");
 		snprintf(further->name, sizeof(further->name), "%.56s/vc%c", list->parent->name,
 			 '0' + ++number);
 		class->channels = (uint8_t)mask;

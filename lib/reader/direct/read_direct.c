@@ -134,7 +134,7 @@ int weir_shape_torus(struct weir_fabric *f, const struct weir_setting *group,
 	if (longest_links + 1 >= WEIR_DIRECT_TTL)
 		return WEIR_REFUSE(shape, err,
 				   "with %s routing a path would pass %u routers, and a TTL of %d "
-				   "lasts for %d; use smaller rings",
+				   "allows only %d; use smaller rings",
 				   weir_direct_routing_names[direct->routing], longest_links + 1,
 				   WEIR_DIRECT_TTL, WEIR_DIRECT_TTL - 1);
 	return count_nodes(f, group, err);
@@ -152,8 +152,8 @@ static int check_router(const struct weir_lab_reader *reader, const struct weir_
 
 	if (router >= direct->router_count)
 		return WEIR_REFUSE(group, reader->err,
-				   "this is not one of the fabric's routers, and a %s takes no "
-				   "further switch",
+				   "this switch is not one of the fabric's routers, and a %s "
+				   "cannot have other switches",
 				   topology);
 	if (!weir_node_is_router(node))
 		return WEIR_REFUSE(weir_setting_find(group, "mode"), reader->err,
@@ -188,8 +188,8 @@ static int take_link(const struct weir_lab_reader *reader, struct weir_direct_sp
 		return 0;
 	return WEIR_REFUSE(weir_port_given(reader, index, "link") ?: reader->sources[index].port,
 			   reader->err,
-			   "the links between the routers of a %s cannot be moved or added to; a "
-			   "link-down event takes one away",
+			   "the links between the routers of a %s cannot be moved or added to; to "
+			   "remove one, use a link-down event",
 			   weir_direct_topology_names[direct->topology]);
 }
 

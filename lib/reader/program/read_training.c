@@ -119,7 +119,7 @@ static int check_dense(const struct weir_job_reader *reader, const struct weir_t
 		given = given ?: weir_job_given(reader, keys[i]);
 	if (given != NULL)
 		return WEIR_REFUSE(given, reader->err,
-				   "this is for a mixture of experts, and model.experts is 0");
+				   "this key is for a mixture of experts, and model.experts is 0");
 	return 0;
 }
 
@@ -187,7 +187,8 @@ static int settle_ways(const struct weir_job_reader *reader, struct settings *s)
 	if (pp > plan->layers)
 		return WEIR_REFUSE(
 			weir_job_blame(reader, "parallel.pp", "model.layers"), reader->err,
-			"%u stages need as many layers, and the model has %u", pp, plan->layers);
+			"%u pipeline stages need at least as many layers, and the model has %u", pp,
+			plan->layers);
 	if (dp % plan->ep != 0)
 		return WEIR_REFUSE(
 			weir_job_blame(reader, "parallel.ep", "parallel.dp"), reader->err,

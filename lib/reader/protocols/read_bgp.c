@@ -86,7 +86,9 @@ static int check_defaults(const struct weir_setting *defaults, struct weir_error
 		const struct weir_setting *given = weir_setting_find(defaults, own_keys[i]);
 
 		if (given != NULL)
-			return WEIR_REFUSE(given, err, "each node has its own, outside defaults");
+			return WEIR_REFUSE(given, err,
+					   "each node needs its own value of this key, so it "
+					   "cannot be in defaults");
 	}
 	return check_group(defaults, err);
 }
@@ -207,7 +209,7 @@ static int add_neighbour(const struct bgp_reader *r, struct weir_bgp_neighbour n
 	for (uint32_t i = 0; i < spec->neighbour_count; i++) {
 		if (spec->neighbours[i].interface == neighbour.interface &&
 		    weir_ip_equal(&spec->neighbours[i].address, &neighbour.address))
-			return WEIR_REFUSE(cause, r->err, "this neighbour is there twice");
+			return WEIR_REFUSE(cause, r->err, "this neighbour is listed twice");
 	}
 	if (far_spec != NULL && weir_ip_equal(&far_spec->router_id, &spec->router_id))
 		return WEIR_REFUSE(cause, r->err, "its neighbour %s has the same router_id",
@@ -358,7 +360,9 @@ static int read_ranges(const struct bgp_reader *r, const struct weir_setting *li
 	uint64_t prefixes = 0;
 
 	if (weir_setting_count(list) > WEIR_BGP_MAX_RANGES)
-		return WEIR_REFUSE(list, r->err, "it has at most %d items; give them a count",
+		return WEIR_REFUSE(list, r->err,
+				   "the list may have at most %d items; to announce more prefixes, "
+				   "give an item a count",
 				   WEIR_BGP_MAX_RANGES);
 	r->spec->ranges = g_new(struct weir_bgp_range, weir_setting_count(list) + 1);
 	WEIR_FOR_EACH_ITEM(item, list) {

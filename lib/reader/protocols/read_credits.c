@@ -37,13 +37,13 @@ static const char *obstacle(const struct weir_lab *lab, uint32_t index)
 	const bool is_switch = node->kind == WEIR_NODE_SWITCH;
 
 	if (port->device != NULL)
-		return "it is on a device, and the credit frame is weir's own";
+		return "it is on a device, and only weir understands its credit frames";
 	if (weir_node_is_peer(node))
-		return "it is a real NIC, and the credit frame is weir's own";
+		return "it is a real NIC, and only weir understands its credit frames";
 	if (is_switch && node->sw.external)
-		return "its switch is external, and the credit frame is weir's own";
+		return "its switch is external, and only weir understands its credit frames";
 	if (is_switch && node->sw.pass.pfc)
-		return "its wire has pass.pfc, and so takes no part in flow control";
+		return "its switch is a wire with pass.pfc, and so takes no part in flow control";
 	return port->dcbx.enabled ? "it has DCBX, which can only agree on PFC" : NULL;
 }
 
@@ -74,7 +74,7 @@ static int check_size(const struct weir_lab_reader *reader, uint32_t port, unsig
 	if (cells < frame_cells)
 		return WEIR_REFUSE(in_force(reader, port, priority, "credit"), reader->err,
 				   "the credit of %s is too small for one frame, so %s could never "
-				   "send; its longest takes %u B in cells of %u B",
+				   "send; its longest frame takes %u B in cells of %u B",
 				   LABEL(lab, port), LABEL(lab, lab->ports[port].peer),
 				   (unsigned int)(frame_cells * cell_bytes),
 				   (unsigned int)cell_bytes);

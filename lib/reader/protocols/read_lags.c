@@ -75,7 +75,8 @@ static int check_members(const struct weir_setting *node, const struct weir_sett
 		if (is_listed_earlier(members, member))
 			return WEIR_REFUSE(member, err, "%s is named twice", member->text);
 		if (address != NULL)
-			return WEIR_REFUSE(address, err, "%s is a member of %s; give that the %s",
+			return WEIR_REFUSE(address, err,
+					   "%s is a member of %s; set that LAG's %s instead",
 					   member->text, lag->name, address->name);
 	}
 	return 0;
@@ -244,7 +245,8 @@ int weir_read_lags(const struct weir_lab_reader *reader)
 		if (node->kind != WEIR_NODE_SWITCH || lab->ports[port].lag != 0)
 			continue;
 		if (node->sw.mode == WEIR_MODE_WIRE && named != NULL)
-			return WEIR_REFUSE(named, reader->err, "a wire has no LAG");
+			return WEIR_REFUSE(named, reader->err,
+					   "a switch with mode = \"wire\" cannot have a LAG");
 		if (named != NULL ||
 		    (node->sw.mode != WEIR_MODE_WIRE && is_bundled_unasked(reader, port)))
 			rc = add_lag(reader, port);

@@ -50,7 +50,8 @@ static int check_node(const struct weir_lab_reader *reader, struct weir_node_spe
 		return weir_setting_find(own, "hops") == NULL
 			       ? 0
 			       : WEIR_REFUSE(weir_setting_find(own, "hops"), reader->err,
-					     "only a host has this key: it leaves the room");
+					     "only a host has this key, since the sending host "
+					     "leaves the room for telemetry records");
 	if (node->telemetry.enabled && weir_node_is_peer(node)) {
 		node->telemetry.enabled = false;
 		if (weir_setting_find(own, "enabled") != NULL)

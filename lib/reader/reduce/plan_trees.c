@@ -75,8 +75,8 @@ static int check_host(const struct weir_job_reader *reader, uint32_t node)
 
 	if (weir_node_is_peer(host))
 		return WEIR_REFUSE(blamed(reader), reader->err,
-				   "%s is a real NIC, and an in-network all-reduce has frames of "
-				   "weir's own",
+				   "%s is a real NIC, and only weir understands the frames of an "
+				   "in-network all-reduce",
 				   host->name);
 	if (sw == NULL || sw->sw.external)
 		return WEIR_REFUSE(blamed(reader), reader->err,

@@ -147,7 +147,8 @@ static int read_random(const struct weir_setting *group, struct weir_varying_fie
 	    read_value(weir_setting_find(group, "max"), field, &max, err) < 0)
 		return -EINVAL;
 	if (max < field->start || max - field->start > UINT64_MAX)
-		return WEIR_REFUSE(group, err, "max must be from min to 2^64 - 1 above it");
+		return WEIR_REFUSE(group, err,
+				   "max must be at least min, and at most 2^64 - 1 above it");
 	field->step = 1;
 	field->count = (uint64_t)(max - field->start + 1);
 	return 0;
@@ -212,7 +213,7 @@ static int place_by_offset(const struct weir_job_reader *reader, const struct we
 	const uint32_t header_bytes = reader->job->stream.headers->bytes;
 
 	if (given->bit + given->bits > WIDEST_BITS)
-		return WEIR_REFUSE(group, reader->err, "bit and bits add up to at most %d",
+		return WEIR_REFUSE(group, reader->err, "bit and bits must add up to at most %d",
 				   WIDEST_BITS);
 	if (8 * given->byte + given->bit + given->bits > 8 * header_bytes)
 		return WEIR_REFUSE(group, reader->err, "this reaches beyond the headers' %u bytes",
@@ -235,8 +236,9 @@ static int read_field(const struct weir_job_reader *reader, const struct weir_se
 	const struct weir_setting *values = weir_setting_find(group, "values");
 
 	if (rc == 0 && name == NULL && reader->job->stream.headers == NULL)
-		return WEIR_REFUSE(group, reader->err,
-				   "give the field's name; only a raw stream's go by byte");
+		return WEIR_REFUSE(
+			group, reader->err,
+			"give the field's name; only a raw stream can place a field by its byte");
 	if (values == NULL)
 		field->pattern = weir_setting_find(group, "min") != NULL ||
 						 weir_setting_find(group, "max") != NULL

@@ -70,7 +70,7 @@ static int read_range(const struct weir_job_reader *reader, const struct weir_se
 	if (min > max)
 		return WEIR_REFUSE(group, reader->err, "min is above max");
 	if (range.random && weir_setting_find(group, "step") != NULL)
-		return WEIR_REFUSE(group, reader->err, "random sizes have no step");
+		return WEIR_REFUSE(group, reader->err, "random sizes cannot have a step");
 
 	struct weir_frame_sizes *sizes =
 		new_sizes(reader, range.random ? 0 : (max - min) / range.step + 1);

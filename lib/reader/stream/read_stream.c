@@ -182,8 +182,9 @@ static int check_keys(const struct weir_job_reader *reader)
 	if (!is_raw && headers != NULL)
 		return WEIR_REFUSE(headers, reader->err, "this needs protocol = \"raw\"");
 	if (is_raw && usual != NULL)
-		return WEIR_REFUSE(usual, reader->err,
-				   "a raw stream has this in its headers and fields");
+		return WEIR_REFUSE(
+			usual, reader->err,
+			"a raw stream does not take this key; use its headers and fields instead");
 	if ((weir_job_given(reader, "burst") == NULL) != (weir_job_given(reader, "gap") == NULL))
 		return WEIR_REFUSE(weir_job_blame(reader, "burst", "gap"), reader->err,
 				   "give both burst and gap, or neither");
@@ -219,7 +220,7 @@ static int read_priorities(const struct weir_setting *list, uint8_t *mask, struc
 	if (weir_value_mask(list, key, &priorities, err) < 0)
 		return -EINVAL;
 	*mask = (uint8_t)priorities;
-	return *mask != 0 ? 0 : WEIR_REFUSE(list, err, "this names no priority");
+	return *mask != 0 ? 0 : WEIR_REFUSE(list, err, "the list names no priority");
 }
 
 int weir_read_paused(const struct weir_lab *lab, const struct weir_setting *group, uint8_t *mask,
@@ -256,8 +257,8 @@ int weir_finish_storm(const struct weir_job_reader *reader)
 		if ((job->storm.priorities & ~credited) == 0)
 			return WEIR_REFUSE(
 				weir_job_blame(reader, "class", "priorities"), reader->err,
-				"class %s has credits at %s, so its pauses would be "
-				"ignored; a stuck-pause event makes a host keep its credit",
+				"class %s has credits at %s, so its pauses would be ignored; use a "
+				"stuck-pause event, which makes a host withhold its credit",
 				reader->lab->classes[job->priority].name, host->name);
 	}
 	return 0;

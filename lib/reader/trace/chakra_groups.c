@@ -113,8 +113,8 @@ int weir_chakra_groups_declare(struct weir_chakra_groups *groups, const char *in
 
 	if (!json_is_array(list) && inputs[0] != '\0' && g_hash_table_size(groups->given) == 0)
 		return WEIR_FAIL(groups->builder->err, EINVAL,
-				 "its inputs are no list of process groups; name them in a file, "
-				 "and give the job that as \"groups\"");
+				 "its inputs are not a list of process groups; list the groups in "
+				 "a file, and name that file in the job's \"groups\"");
 	for (size_t i = 0; rc == 0 && i < json_array_size(list); i++) {
 		const json_t *group = json_array_get(list, i);
 		const char *name = json_string_value(json_object_get(group, "pg_name"));

@@ -72,8 +72,8 @@ static int join_collective(struct check *check, uint32_t rank, struct pending *p
 							   exchange->first.node);
 
 		return REFUSE(check, rank, pending->record.node,
-			      "this %s has %" PRIu64 " bytes, but the one that it meets (%s) has "
-			      "%" PRIu64,
+			      "this %s has %" PRIu64
+			      " bytes, but the matching call (%s) has %" PRIu64,
 			      weir_pattern_name(group->pattern), pending->record.amount, other,
 			      exchange->first.amount);
 	}
@@ -215,7 +215,7 @@ static int refuse_wait(const struct check *check, uint32_t index)
 
 		if (!will_call(check, other, call->communicator))
 			return REFUSE(check, index, call->record.node,
-				      "rank %u has no %s to meet this %s", other,
+				      "rank %u has no %s to match this %s", other,
 				      is_pair ? "send" : kind, kind);
 		if (!check->ranks[index].is_followed) {
 			check->ranks[index].is_followed = true;
@@ -248,7 +248,7 @@ static int refuse_unreceived(const struct check *check, uint32_t communicator)
 		record = weir_trace_take(cursor);
 		sends += weir_trace_communicator(check->trace, members[0], record) == communicator;
 	} while (sends <= check->exchanges[communicator].receives);
-	return REFUSE(check, members[0], record->node, "rank %u has no receive to meet this send",
+	return REFUSE(check, members[0], record->node, "rank %u has no receive to match this send",
 		      members[1]);
 }
 

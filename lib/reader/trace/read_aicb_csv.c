@@ -140,7 +140,8 @@ static int read_group(struct csv_reader *r, const char *const *cells, struct wei
 	       strcmp(groups[call->group], bare(cells[GROUP])) != 0)
 		call->group++;
 	if (call->group == WEIR_DIM(groups))
-		return REFUSE(r, "\"%.40s\" is no group, such as CommGroup.dp_group", cells[GROUP]);
+		return REFUSE(r, "\"%.40s\" is not a group, such as CommGroup.dp_group",
+			      cells[GROUP]);
 
 	const int rc = read_optional(r, cells, GROUP_SIZE, WEIR_MAX_RANKS, &size);
 
@@ -162,7 +163,7 @@ static int read_call(struct csv_reader *r, const char *const *cells, struct weir
 			       ? read_peer(r, cells[ADDITIONAL], call)
 			       : read_group(r, cells, call);
 	}
-	return REFUSE(r, "\"%.40s\" is no comm_type, such as CommType.all_reduce", cells[TYPE]);
+	return REFUSE(r, "\"%.40s\" is not a comm_type, such as CommType.all_reduce", cells[TYPE]);
 }
 
 /*

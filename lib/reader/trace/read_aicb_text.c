@@ -130,9 +130,9 @@ static int read_collective(struct text_reader *r, struct work *work)
 		work->has_call = true;
 	}
 	if (!work->has_call && strcmp(word, "NONE") != 0)
-		return REFUSE(r,
-			      "\"%.40s\" is no collective, such as ALLREDUCE, ALLTOALL_EP or NONE",
-			      word);
+		return REFUSE(
+			r, "\"%.40s\" is not a collective, such as ALLREDUCE, ALLTOALL_EP or NONE",
+			word);
 	return 0;
 }
 

@@ -171,8 +171,8 @@ static int add_collective(struct chakra_reader *r, const struct weir_chakra_node
 
 	if (group == NULL)
 		return REFUSE(r,
-			      "nothing says which ranks are in its process group \"%s\"; name them "
-			      "in a file, and give the job that as \"groups\"",
+			      "nothing says which ranks are in its process group \"%s\"; list them "
+			      "in a file, and name that file in the job's \"groups\"",
 			      node->pg_name);
 	if (place_in(group, r->rank) == group->len)
 		return REFUSE(r, "rank %u is not in its process group \"%s\"", r->rank,
@@ -276,7 +276,7 @@ static int read_node(struct chakra_reader *r, const struct weir_chakra_node *nod
 		     struct weir_trace_record *record, uint32_t *chain)
 {
 	if (node->type > WEIR_CHAKRA_COLLECTIVE)
-		return REFUSE(r, "its type, %u, is none of Chakra's", node->type);
+		return REFUSE(r, "its type, %u, is not a Chakra node type", node->type);
 	if (strstr(node->name, "process_group:init") != NULL)
 		return weir_chakra_groups_declare(&r->groups, node->inputs);
 	if (node->type <= WEIR_CHAKRA_METADATA)
@@ -443,8 +443,8 @@ static int list_files(struct weir_trace_builder *builder, const char *prefix)
 				   prefix);
 	if (paths->len == 0 || has_later_file(prefix, paths->len + 1, reader->job->from.count))
 		return WEIR_REFUSE(weir_job_given(reader, "file"), builder->err,
-				   "%.300s is no file, and %.300s.%u.et is missing", prefix, prefix,
-				   paths->len);
+				   "%.300s is not a file, and %.300s.%u.et is missing", prefix,
+				   prefix, paths->len);
 	builder->ranks_differ = paths->len > 1;
 	return 0;
 }

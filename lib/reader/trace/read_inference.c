@@ -167,7 +167,8 @@ static int read_requests(const struct weir_job_reader *reader, struct settings *
 	WEIR_FOR_EACH_SETTING(key, group) {
 		if (strcmp(key->name, "count") != 0 &&
 		    weir_keys_find(WEIR_TABLES(others), key->name) != NULL)
-			return WEIR_REFUSE(key, reader->err, "this is for requests %s a file",
+			return WEIR_REFUSE(key, reader->err,
+					   "this key is only for requests %s a file",
 					   has_file ? "without" : "from");
 	}
 	if (weir_keys_load(group, has_file ? file_keys : poisson_keys, s, reader->err) < 0)

@@ -49,8 +49,10 @@ static int refuse_keys(const struct weir_job_reader *reader, const char *const *
 {
 	for (; *keys != NULL; keys++) {
 		if (weir_job_given(reader, *keys) != NULL)
-			return WEIR_REFUSE(weir_job_given(reader, *keys), reader->err,
-					   "this is for %s, which the job's file is not", format);
+			return WEIR_REFUSE(
+				weir_job_given(reader, *keys), reader->err,
+				"this key is only for %s, and the job's file has another format",
+				format);
 	}
 	return 0;
 }

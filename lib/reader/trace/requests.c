@@ -58,7 +58,7 @@ static int read_mooncake(struct weir_lines *lines, struct row *row)
 	json_auto_t *object = json_loads(lines->rest, JSON_DECODE_INT_AS_REAL, &error);
 
 	if (object == NULL)
-		return REFUSE(lines, "each line must be an object of JSON: %s", error.text);
+		return REFUSE(lines, "each line must be a JSON object: %s", error.text);
 	for (unsigned int i = 0; i < FIELDS; i++) {
 		const json_t *value = json_object_get(object, mooncake_names[i]);
 		const double number = json_is_number(value) ? json_number_value(value) : -1;

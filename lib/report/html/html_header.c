@@ -163,7 +163,7 @@ static void tell_qualification(const json_t *result, FILE *out)
 		      ? "weir tested a model of the device"
 		      : "weir tested the device through its ports",
 	      out);
-	weir_html_file(", and held it to the lab ", file_of(result, 0), out);
+	weir_html_file(", and compared it with the lab ", file_of(result, 0), out);
 	fputc('.', out);
 	tell_verdicts(json_object_get(result, "tests"), "test", "tests", out);
 }

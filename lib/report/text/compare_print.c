@@ -101,9 +101,9 @@ void weir_comparison_write(json_t *comparison, FILE *out)
 	json_array_foreach(json_object_get(body, "unused_bands"), index, item) {
 		fputs("Note     --band ", out);
 		weir_put_text(json_string_value(item), out);
-		fputs(" fits no metric\n", out);
+		fputs(" matches no metric\n", out);
 	}
-	fprintf(out, "Metrics  %zu held to %zu baseline%s: %zu worse or missing, %zu better",
+	fprintf(out, "Metrics  %zu compared with %zu baseline%s: %zu worse or missing, %zu better",
 		json_array_size(metrics), baselines, baselines == 1 ? "" : "s", failed - changed,
 		json_array_size(moved) - failed);
 	if (changed > 0)

@@ -438,11 +438,11 @@ const struct weir_run_table weir_job_tables[] = {
 		{">ITL p50", "itl.p50_s"}, {">p99", "itl.p99_s"}, {">network", "itl_network_share"}}},
 	{"Groups of ranks", groups, "group", {
 		{">ranks", "ranks"}, {">calls", "calls"}, {">on the wire", "offered_bytes"},
-		{">local", "local_bytes"}, {">a call", "call_s"}, {">busbw", "busbw_bps"}}},
-	{"Jobs beside their bounds", jobs_with_bounds, "job", {
+		{">local", "local_bytes"}, {">time per call", "call_s"}, {">busbw", "busbw_bps"}}},
+	{"Jobs against their limits", jobs_with_bounds, "job", {
 		{">ceiling", "ceiling_bps"}, {">wire share", "wire_share"}, {">ideal time", "ideal_s"},
 		{">time/ideal", "completion_ratio"}, {">GPU idle", "gpu_idle_share"},
-		{">ranks to one", "ranks_ratio"}, {">ports to one", "ports_ratio"},
+		{">ranks per target", "ranks_ratio"}, {">ports per target", "ports_ratio"},
 		{">RPCs/s", "calls_per_second"}}},
 	{"Latency, loss and congestion", all_jobs, "job", {
 		{">latency p50", "latency.p50_s"}, {">p99", "latency.p99_s"}, {">max", "latency.max_s"},

@@ -17,7 +17,7 @@ static const struct weir_column frame_totals[] = {
 	{"data received", "data_rx_frames"},
 	{"resent", "retransmitted_frames"},
 	{"dropped", "drops"},
-	{"of them lossless", "lossless_drops"},
+	{"lossless drops", "lossless_drops"},
 };
 static const struct weir_column control_totals[] = {
 	{"PFC sent", "pfc_tx_frames"},		{"PFC received", "pfc_rx_frames"},
@@ -158,10 +158,10 @@ const char *weir_summary_links(const json_t *tester)
 		const char *links;
 		const char *text;
 	} kinds[] = {
-		{"ring", "rings in one process: frames passed by pointer, and were not copied"},
+		{"ring", "rings in one process: frames were passed by pointer, not copied"},
 		{"memif", "memif between two processes"},
 		{"device", "DPDK devices"},
-		{"mixed", "of several kinds; on rings, frames passed by pointer"},
+		{"mixed", "of several kinds; on rings, frames were passed by pointer"},
 	};
 
 	for (size_t i = 0; i < WEIR_DIM(kinds); i++) {

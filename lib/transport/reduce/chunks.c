@@ -320,9 +320,11 @@ bool weir_rank_end_receive(struct weir_flow_end *end, const struct weir_packet *
 	} else if (message.opcode == WEIR_REDUCTION_WAIT) {
 		rank->unanswered = 0;
 	} else if (message.opcode == WEIR_REDUCTION_FULL) {
-		fail(rank, "other jobs had all the reduction.trees of a switch", now_ps);
+		fail(rank, "a switch's reduction.trees were all in use by other jobs", now_ps);
 	} else if (message.opcode == WEIR_REDUCTION_CONFLICT) {
-		fail(rank, "a switch refused its frames; that switch may have another lab", now_ps);
+		fail(rank,
+		     "a switch refused its frames; that switch may be running a different lab",
+		     now_ps);
 	}
 	weir_rank_end_wake(rank, now_ps);
 	return true;

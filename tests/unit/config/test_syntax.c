@@ -65,7 +65,7 @@ static void nothing_is_misread_in_silence(void **state UNUSED)
 		{"defaults.mtu: found a group, but", {.lab = STAR "defaults = { mtu = {}; };"}},
 		{"lab.cfg: the key \"format\" is missing", {.lab = ""}},
 		{"the lab is empty", {.lab = "format = 1;"}},
-		{"the lab comes first", {.lab = INCAST, .profile = STAR}},
+		{"the lab must come first", {.lab = INCAST, .profile = STAR}},
 	};
 
 	assert_refused(refusals, WEIR_DIM(refusals));

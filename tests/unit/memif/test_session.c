@@ -304,7 +304,7 @@ static void a_generator_gives_up(UNUSED void **state)
 
 	assert_int_equal(weir_session_join(&session, PATH, "", &agreed, 20, NULL, &err),
 			 -ETIMEDOUT);
-	assert_says(&err, "no switch came to " PATH);
+	assert_says(&err, "no switch appeared at " PATH);
 	assert_int_equal(weir_session_join(&session, PATH, "", &agreed, PATIENCE_MS, &stop, &err),
 			 -EINTR);
 	assert_int_equal(weir_session_join(&session, "a,b", "", &agreed, 0, NULL, &err), -EINVAL);

@@ -144,7 +144,7 @@ static void mistakes_are_refused_by_name(void **state UNUSED)
 		{"did you mean \"roce\"", {STAR, NULL, {"switches.s0.classes.rcoe.weight=1"}}},
 		{"unknown key \"wieght\"", {STAR, NULL, {"switches.s0.classes.roce.wieght=1"}}},
 		{"set ecn on a switch", {STAR, NULL, {"hosts.h0.classes.roce.ecn.kmin=1KB"}}},
-		{"outside defaults", {STAR, NULL, {"defaults.classes.roce.weight=1"}}},
+		{"classes cannot be in defaults", {STAR, NULL, {"defaults.classes.roce.weight=1"}}},
 		{"a group", {STAR, NULL, {"switches.s0.classes=1"}}},
 		{"a group", {STAR, NULL, {"switches.s0.classes.roce=1"}}},
 		{"needs all of kmin", {STAR, NULL, {"switches.s0.classes.cnp.ecn.kmin=1KB"}}},

@@ -181,7 +181,7 @@ static void impossible_shapes_are_refused(void **state UNUSED)
 		 {LEAF_SPINE, NULL, {"fabric.uplink_speed=1G", "fabric.oversubscription=2"}}},
 		{"needs uplinks of 20 Tb/s", {LEAF_SPINE, NULL, {"fabric.oversubscription=0.01"}}},
 		{"only 2", {LEAF_SPINE, NULL, {"fabric.topology=dual-plane", "fabric.planes=1"}}},
-		{"the endpoints of h0",
+		{"as many endpoints as h0",
 		 {LEAF_SPINE, NULL, {"fabric.planes=2", "hosts.h0b.endpoints=2"}}},
 		{"closes a loop",
 		 {LEAF_SPINE,

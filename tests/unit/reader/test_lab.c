@@ -210,7 +210,7 @@ static void a_lab_that_contradicts_itself_is_refused(void **state UNUSED)
 		  {"hosts.h0={ip=\"10.0.0.1/8\";endpoints=2}", "hosts.h1.ip=10.0.0.2/8"}}},
 		{"h1 and h0 have the same address",
 		 {STAR, NULL, {"hosts.h0.mac=02:77:00:02:00:01", "hosts.h1.endpoints=2"}}},
-		{"its subnet has for hosts",
+		{"do not fit among the host addresses",
 		 {STAR, NULL, {"hosts.h0={ip=\"10.0.0.254/24\";endpoints=2}"}}},
 		{"not on the subnet of h0", {STAR, NULL, {"defaults.gateway=10.0.0.1"}}},
 		{"of h0 itself",

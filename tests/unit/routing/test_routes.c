@@ -305,7 +305,7 @@ static void bad_routes_are_refused(void **state UNUSED)
 		{"nothing on the link of leaf0.p0 has", ROUTE("{to=\"h1\"; via=\"198.18.0.3\"}")},
 		{"no IPv6 next hop", ROUTE("{to=\"2001:db8::/32\"; via=\"p1\"}")},
 		{"no next hop", ROUTE("{to=\"default\"; via=[]}")},
-		{"there twice", ROUTE("{to=\"h1\"; via=[\"p1\", \"p1\"]}")},
+		{"listed twice", ROUTE("{to=\"h1\"; via=[\"p1\", \"p1\"]}")},
 		{"from 1 to 255", ROUTE("{to=\"h1\"; via={via=\"p1\"; weight=0}}")},
 		{"an address or the name of a port", ROUTE("{to=\"h1\"; via={via=[\"p1\"]}}")},
 		{"two routes to 198.18.0.4/30",

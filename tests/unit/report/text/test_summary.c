@@ -41,21 +41,20 @@ static void it_shows_what_was_observed_and_ends_with_the_verdict(void **state UN
 	char *text = render(json_loads(judged, 0, NULL));
 
 	assert_string_equal(
-		text,
-		"job  pattern  delivered  time  goodput\n"
-		"a    incast       16 MB     -  95 Gb/s\n\n"
-		"job     p99\n"
-		"a    2.5 us\n\n"
-		"port   rx frames  drops  drop reasons\n"
-		"s0.p0         95      5  full 4, wred 1\n\n"
-		"Frames   data received 90, dropped 5\n\n"
-		"expect             value  verdict\n"
-		"totals.drops == 0      5  fail\n\n"
-		"Clock    2 ms live, slowed 100 times to 200 ms of wall-clock time; seed 7\n"
-		"Links    rings in one process: frames passed by pointer, and were not copied\n"
-		"Tester   own drops 0\n"
-		"Verdict  fail\n"
-		"  - too many \\x1b drops\n");
+		text, "job  pattern  delivered  time  goodput\n"
+		      "a    incast       16 MB     -  95 Gb/s\n\n"
+		      "job     p99\n"
+		      "a    2.5 us\n\n"
+		      "port   rx frames  drops  drop reasons\n"
+		      "s0.p0         95      5  full 4, wred 1\n\n"
+		      "Frames   data received 90, dropped 5\n\n"
+		      "expect             value  verdict\n"
+		      "totals.drops == 0      5  fail\n\n"
+		      "Clock    2 ms live, slowed 100 times to 200 ms of wall-clock time; seed 7\n"
+		      "Links    rings in one process: frames were passed by pointer, not copied\n"
+		      "Tester   own drops 0\n"
+		      "Verdict  fail\n"
+		      "  - too many \\x1b drops\n");
 	free(text);
 }
 
