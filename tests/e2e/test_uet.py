@@ -3,6 +3,7 @@
 
 import collections
 import importlib.util
+import re
 import statistics
 import struct
 
@@ -237,6 +238,26 @@ def test_exact_rules_name_acks_and_nacks(sim):
     job = result["jobs"]["j"]
     assert result["exact"]["fired_frames"] == {"acks": 3, "nack": 1} and job["finished"]
     assert result["totals"]["drops"] == 4 and job["timeouts"] == 0
+
+
+@pytest.mark.parametrize("default, other, heading, has_cnps", [
+    ("uet", {}, "CRC", False),
+    ("rc", {}, "ICRC", True),
+    ("rc", {"transport": {"protocol": "UET"}}, "CRC", True),
+    ("uet", {"transport": {"protocol": "rc"}}, "CRC", True),
+    ("uet", {"pattern": "stream", "frames": 10}, "CRC", True),
+])
+def test_reports_speak_of_cnps_and_icrcs_only_for_roce(sim, tmp_path, default, other, heading,
+                                                       has_cnps):
+    jobs = {"j": ONE | {"size": 10_000},
+            "k": {"from": "h1", "to": "h2"}
+            | ({} if "pattern" in other else {"pattern": "incast", "size": 10_000}) | other}
+    page = tmp_path / "report.html"
+    outcome = sim(LAB, {"jobs": jobs, "transport": {"protocol": default}}, options=("--html", page))
+    assert re.search(r"^(I?CRC) +checked", outcome.stdout, re.MULTILINE)[1] == heading
+    assert ("CNPs" in outcome.stdout) == (b"CNPs" in page.read_bytes()) == has_cnps
+    assert outcome.json["totals"]["cnp_tx_frames"] == 0
+    assert outcome.json["jobs"]["j"]["cnp_rx_frames"] == 0
 
 
 def test_a_wrong_crc_counts_among_the_icrc_errors(play):

@@ -8,6 +8,7 @@
 #include "report/html/html_parts.h"
 #include "report/text/probe_columns.h"
 #include "report/text/summary.h"
+#include "report/text/uet_figures.h"
 
 /* The figures beneath the verdict. A result has only some of them. */
 static const struct weir_column headlines[] = {
@@ -107,16 +108,17 @@ static void put_body(json_t *result, FILE *out)
 						    {"verdict", "verdict"},
 						    {"finding", "finding"},
 						    {"command", "command"}};
+	json_auto_t *shown = weir_result_without_uet_cnps(result);
 
 	fputs("<body>", out);
 	weir_html_header(result, out);
-	weir_html_tiles(result, headlines, WEIR_DIM(headlines), out);
+	weir_html_tiles(shown, headlines, WEIR_DIM(headlines), out);
 	weir_html_comparison(result, out);
 	weir_html_sweep(result, out);
 	weir_html_tuning(result, out);
 	weir_html_run_plots(result, out);
 	weir_html_tests(result, out);
-	weir_html_run_tables(result, out);
+	weir_html_run_tables(shown, out);
 	weir_html_analysis(result, out);
 	weir_html_table("Checks", weir_column_value(result, "survey.checks"), NULL, checks,
 			WEIR_DIM(checks), out);
@@ -143,8 +145,10 @@ void weir_result_html(json_t *result, FILE *out)
 
 void weir_html_outcome(json_t *result, FILE *out)
 {
+	json_auto_t *shown = weir_result_without_uet_cnps(result);
+
 	weir_html_header(result, out);
-	weir_html_tiles(result, headlines, WEIR_DIM(headlines), out);
+	weir_html_tiles(shown, headlines, WEIR_DIM(headlines), out);
 	weir_explorer_write_place(out);
-	weir_html_run_tables(result, out);
+	weir_html_run_tables(shown, out);
 }

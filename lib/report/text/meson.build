@@ -8,4 +8,5 @@ sources += files(
   'run_tables.c',
   'summary.c',
   'sweep_print.c',
+  'uet_figures.c',
 )

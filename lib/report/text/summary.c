@@ -6,6 +6,7 @@
 #include "base/macros.h"
 #include "report/text/flow_table.h"
 #include "report/text/run_tables.h"
+#include "report/text/uet_figures.h"
 #include "result/findings.h"
 #include "result/uplinks.h"
 #include "result/value.h"
@@ -84,11 +85,14 @@ static void write_figures(const char *heading, const json_t *object,
 		fputc('\n', out);
 }
 
-static void write_totals(const json_t *totals, FILE *out)
+static void write_totals(json_t *result, FILE *out)
 {
+	const json_t *totals = json_object_get(result, "totals");
+
 	write_figures("Frames", totals, frame_totals, WEIR_DIM(frame_totals), out);
 	write_figures("Control", totals, control_totals, WEIR_DIM(control_totals), out);
-	write_figures("ICRC", totals, icrc_totals, WEIR_DIM(icrc_totals), out);
+	write_figures(weir_result_has_uet(result) ? "CRC" : "ICRC", totals, icrc_totals,
+		      WEIR_DIM(icrc_totals), out);
 	fputc('\n', out);
 }
 
@@ -242,10 +246,12 @@ void weir_summary_write_verdict(json_t *result, FILE *out)
 
 void weir_summary_write(json_t *result, FILE *out)
 {
-	write_tables(result, out);
+	json_auto_t *shown = weir_result_without_uet_cnps(result);
+
+	write_tables(shown, out);
 	if (weir_summary_write_findings(result, out) > 0)
 		fputc('\n', out);
-	write_totals(json_object_get(result, "totals"), out);
+	write_totals(shown, out);
 	write_devices(json_object_get(result, "dut"), out);
 	write_table(&weir_expectation_table, result, out);
 	weir_uplinks_write(result, HEADING_WIDTH, out);
