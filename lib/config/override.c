@@ -144,9 +144,12 @@ static int set_in_jobs(struct weir_setting *jobs, char *path, const char *value,
 /* What follows "jobs." in a path that has a wildcard for the job; or NULL. */
 static char *job_pattern_in(char *path)
 {
-	char *rest = g_str_has_prefix(path, "jobs.") ? path + strlen("jobs.") : NULL;
+	if (strncmp(path, "jobs.", strlen("jobs.")) != 0)
+		return NULL;
 
-	return rest != NULL && rest[strcspn(rest, "*.")] == '*' ? rest : NULL;
+	char *rest = path + strlen("jobs.");
+
+	return rest[strcspn(rest, "*.")] == '*' ? rest : NULL;
 }
 
 int weir_override_apply(struct weir_setting *root, const char *override, struct weir_error *err)
