@@ -6,6 +6,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/file.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -79,7 +80,7 @@ int weir_session_sockets_open(struct weir_session_sockets *sockets, const char *
 {
 	int ret = 0;
 
-	*sockets = (struct weir_session_sockets){.folder = -1, .listener = -1};
+	*sockets = (struct weir_session_sockets){.folder = -1, .listener = -1, .lock = -1};
 	if (path == NULL)
 		ret = derive_path(sockets, lab_path, err);
 	else if (snprintf(sockets->path, sizeof(sockets->path), "%s", path) >= PATH_MAX)
@@ -107,6 +108,8 @@ void weir_session_sockets_close(struct weir_session_sockets *sockets)
 		remove_socket(&sockets->address);
 		close(sockets->listener);
 	}
+	if (sockets->lock >= 0)
+		close(sockets->lock);
 	if (sockets->folder >= 0)
 		close(sockets->folder);
 }
@@ -133,6 +136,17 @@ static int remove_stale(const struct weir_session_sockets *sockets,
 	return 0;
 }
 
+/*
+ * systemd-tmpfiles removes old files from /tmp, and cannot tell that sockets which were bound
+ * through /proc are in use. It leaves a locked folder alone. The switch can run without the lock.
+ */
+static void lock_folder(struct weir_session_sockets *sockets)
+{
+	sockets->lock = openat(sockets->folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	if (sockets->lock >= 0)
+		flock(sockets->lock, LOCK_SH | LOCK_NB);
+}
+
 int weir_session_sockets_listen(struct weir_session_sockets *sockets, struct weir_error *err)
 {
 	int ret = remove_stale(sockets, &sockets->address, "", err);
@@ -145,6 +159,7 @@ int weir_session_sockets_listen(struct weir_session_sockets *sockets, struct wei
 		return WEIR_FAIL(err, -ret, "cannot listen at the link socket %s: %s",
 				 sockets->path, strerror(-ret));
 	sockets->listener = ret;
+	lock_folder(sockets);
 	return 0;
 }
 

@@ -15,6 +15,7 @@ struct weir_session_sockets {
 	struct sockaddr_un address;
 	struct sockaddr_un memif_address;
 	int listener; /* -1 unless the sockets are ours */
+	int lock; /* on the folder, while the sockets are ours; or -1 */
 };
 
 /* `path` may be NULL: see weir_session_listen(). Close the sockets even after a failure. */

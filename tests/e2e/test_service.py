@@ -6,6 +6,7 @@ import shlex
 import shutil
 import signal
 import socket
+import subprocess
 import time
 import uuid
 
@@ -93,3 +94,18 @@ def test_a_manager_that_is_gone_does_not_stop_the_switch(weir, manager, lab):
     manager.listener.close()
     outcome = weir("switch", lab, *SMALL, "--duration", "1ms", code=0, env=manager.environment)
     assert "cannot notify the service manager" in outcome.stderr
+
+
+def test_the_cleaning_of_old_files_spares_a_running_switchs_sockets(weir, lab, tmp_path):
+    """Debian 13, for one, removes what has lain in /tmp for ten days. Here any age is too old."""
+    if not shutil.which("systemd-tmpfiles"):
+        pytest.skip("needs systemd-tmpfiles: scripts/install-deps.sh test")
+    cleaned = tmp_path / "tmp"
+    (cleaned / "weir").mkdir(parents=True)
+    (cleaned / "old").touch()
+    switch = weir.start("switch", lab, *SMALL, "--link-socket", cleaned / "weir/link")
+    switch.wait_for("^forwarding")
+    subprocess.run(["systemd-tmpfiles", "--clean", "-"], input=f"e {cleaned} - - - 0", text=True,
+                   check=True)
+    assert sorted(path.name for path in cleaned.rglob("*")) == ["link", "link.memif", "weir"]
+    switch.stop(0)
