@@ -187,8 +187,9 @@ static void tell_victim(const struct weir_diagnosis *d, const struct origin *ori
 
 	weir_cause_begin(d, "victim");
 	weir_cause_say(d,
-		       "Job %s suffered from pauses on the link to %s, a host that it does not "
-		       "use. The job was paused for %s, %.0f%% of its time, because it shares ",
+		       "Job %s suffered from pauses that spread from the link to %s, a host "
+		       "that it does not use. The job was paused for %s, %.0f%% of its time, "
+		       "because it shares ",
 		       spec->name, origin->host->name, WEIR_SHOW(job, "paused_s"),
 		       100 * paused_share(d, job));
 	if (class[0] != '\0')

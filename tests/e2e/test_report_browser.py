@@ -25,7 +25,8 @@ CAUSES = {
     "pfc-deadlock": ["PFC deadlock", "s0.next, s1.next, s2.next form a cycle"],
     "polarization": ["polarized: spine0 has the same balance.seed as leaf0"],
     "shared-storage": ["Job training suffered", "shares class roce (priority 3) with job save"],
-    "victim-flow": ["Job victim suffered from pauses on the link to h5", "with job incast",
+    "victim-flow": ["Job victim suffered from pauses that spread from the link to h5",
+                    "with job incast",
                     "More was sent to leaf1.p0 than its link to h5 carries"],
 }
 

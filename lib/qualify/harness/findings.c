@@ -157,17 +157,17 @@ void weir_findings_explain(const struct weir_coverage *coverage, json_t *entry)
 
 	add_sentences(coverage, reasons,
 		      (struct selection){"reasons", WEIR_OUTCOME_FAIL, WEIR_OUTCOME_FAIL, "",
-					 "failed too; the reasons are under by_port"});
+					 "failed too; --json has the reasons in by_port"});
 	add_sentences(coverage, reasons,
 		      (struct selection){"reasons", WEIR_OUTCOME_INVALID, WEIR_OUTCOME_INVALID, "",
-					 "invalid too; the reasons are under by_port"});
+					 "invalid too; --json has the reasons in by_port"});
 	add_sentences(coverage, covered ? notes : reasons,
 		      (struct selection){"reasons", WEIR_OUTCOME_EXEMPT, WEIR_OUTCOME_SKIP,
 					 covered ? "not tested: " : "",
-					 "not tested either; the reasons are under by_port"});
+					 "not tested either; --json has the reasons in by_port"});
 	add_sentences(coverage, notes,
 		      (struct selection){"notes", WEIR_OUTCOME_EXEMPT, WEIR_OUTCOME_FAIL, "",
-					 "there are more notes under by_port"});
+					 "--json has more notes in by_port"});
 }
 
 static bool has_name(const json_t *names, const json_t *name)
