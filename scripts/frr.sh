@@ -87,6 +87,8 @@ serve() {
 	declare -gA pids=()
 	exec {netns}<"$speaker/netns" || return
 	[[ $(readlink "/dev/fd/$netns") == "$(<"$speaker/netns.id")" ]] || return
+	# If Ctrl-C ended this subshell, the main process's SIGTERM would interrupt stop_daemons.
+	trap "" INT
 	trap stop_daemons EXIT
 	trap 'trap "" TERM HUP; exit' TERM HUP
 	while is_wanted; do

@@ -108,8 +108,9 @@ class Rig:
             through.run(f"ip link set {port} up")
         router.run(f"sysctl -qw net.ipv6.conf.{name}.addr_gen_mode=0")
 
-    def start_frr(self):
-        self.script = subprocess.Popen([SCRIPT, self.folder], stdout=self.log, stderr=self.log)
+    def start_frr(self, **popen):
+        self.script = subprocess.Popen([SCRIPT, self.folder], stdout=self.log, stderr=self.log,
+                                       **popen)
 
     def stop_frr(self):
         self.script.terminate()

@@ -151,6 +151,21 @@ def test_the_script_serves_only_folders_of_roots_and_can_be_killed(rig):
         wait_until(lambda: not daemon.exists() and not list(rig.folder.glob("*.frr")))
 
 
+@pytest.mark.parametrize("signum", [signal.SIGINT, signal.SIGHUP])
+def test_a_signal_to_the_scripts_process_group_leaves_no_daemon(rig, weir, tmp_path, signum):
+    """That is how a terminal sends Ctrl-C."""
+    write(tmp_path, PAIR)
+    rig.start_frr(start_new_session=True)
+    rig.start(weir, tmp_path, "serve", "lab.cfg", "--with-switch", "--slowdown", 2)
+    daemons = [rig.pid(node, name) for node in ("r", "h0") for name in ("zebra", "bgpd")]
+    os.killpg(rig.script.pid, signum)
+    assert rig.script.wait() == 0
+    left = [pid for pid in daemons if pathlib.Path(f"/proc/{pid}").exists()]
+    for pid in left:
+        os.kill(pid, signal.SIGKILL)
+    assert left == []
+
+
 def test_a_stall_while_bgp_converges_is_not_the_jobs(rig, weir, tmp_path):
     write(tmp_path, PAIR, writes=WRITES | {"size": "16KB"})
     running = rig.start(weir, tmp_path, "run", "lab.cfg", "profile.cfg")
