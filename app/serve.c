@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* weir serve: a lab that stays up, and runs the profiles that `weir ctl` gives it. */
 #include "driver.h"
+#include "os/memory.h"
 
 static bool with_switch;
 static bool otg_accepts_invalid;
@@ -21,6 +22,9 @@ static int run(const struct weir_options *options, struct weir_error *err)
 	if (options->fault_count > 0 && !with_switch)
 		return WEIR_FAIL(err, EINVAL,
 				 "--fault changes weir's own switch, so it needs --with-switch");
+	/* On the heap, the tables and captures of past runs would leave holes that stay resident.
+	 */
+	weir_map_large_tables();
 	return weir_driver_run(&served,
 			       (struct weir_run_mode){
 				       .is_live = true,

@@ -11,8 +11,8 @@ int weir_memory_check(uint64_t bytes, struct weir_error *err);
 int weir_memory_check_huge(uint64_t bytes, struct weir_error *err);
 
 /*
- * For virtual time. A switch's large tables are mostly never touched, and take no memory if they
- * are mapped afresh. Left to itself, malloc raises its threshold for that, and clears them on its
- * heap.
+ * Has malloc map every large block afresh, and unmap it when it is freed. A switch's large tables
+ * are mostly never touched, and then take no memory. Left to itself, malloc raises its threshold
+ * for that, and clears them on its heap.
  */
 void weir_map_large_tables(void);

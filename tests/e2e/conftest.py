@@ -45,6 +45,10 @@ def dumped_tables():
                                               timeout=PATIENCE_S))
 
 
+def is_sanitized():
+    return b"__asan_init" in BINARY.read_bytes()
+
+
 def sets(*overrides):
     """--set before each."""
     return [word for override in overrides for word in ("--set", override)]
@@ -90,6 +94,10 @@ class Process:
     @property
     def stderr(self):
         return self._stderr.read_text(errors="replace")
+
+    def resident_bytes(self):
+        status = pathlib.Path(f"/proc/{self.popen.pid}/status").read_text()
+        return 1024 * int(re.search(r"RssAnon:\s+(\d+)", status)[1])
 
     def wait_for(self, pattern, timeout=PATIENCE_S):
         """Waits until standard error matches a regular expression, and returns the match."""

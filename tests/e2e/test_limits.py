@@ -6,7 +6,7 @@ import re
 import subprocess
 
 import pytest
-from conftest import BINARY, ROOT
+from conftest import ROOT, is_sanitized
 from live_support import sets
 from shipped import INCAST, PROFILES, STAR
 from test_traces import COMPUTE, chakra, node, varint
@@ -17,7 +17,7 @@ TABLE = {what: most.replace(",", "") for what, most in re.findall(
 INFERENCE = PROFILES / "models/inference-70b.cfg"
 TRACE = PROFILES / "models/trace.cfg"
 # ASan reserves terabytes of addresses, so it cannot run under a cap.
-IS_SANITIZED = b"__asan_init" in BINARY.read_bytes()
+IS_SANITIZED = is_sanitized()
 JOB = '{ pattern = "incast"; from = "h1"; to = "h0"; size = 1; }'
 
 

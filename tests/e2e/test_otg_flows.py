@@ -6,6 +6,7 @@ import itertools
 import json
 
 import pytest
+from conftest import is_sanitized
 from control_support import switch
 from live_support import wait_until
 from otg_support import MACS, Otg, choice, flow, header, ports, udp
@@ -172,6 +173,20 @@ def test_flows_change_come_and_go_while_others_run(otg):
     otg.ask("PATCH", "/config/delete", {"config_delete_list": [choice("flows", ["f"])]})
     assert list(otg.metrics()) == ["added"]
     assert otg.metrics("port")["p0"]["transmit"] == "stopped"
+
+
+def test_the_memory_of_past_configs_goes_back_to_linux(otg):
+    """A capture takes 16 MiB."""
+    if is_sanitized():
+        pytest.skip("a sanitizer holds on to what is freed")
+    before = otg.process.resident_bytes()
+    for _ in range(3):
+        otg.configure(flows=[flow(packets=1)], captures=[{"name": "c", "port_names": ["p1"]}])
+        otg.control("port", "capture", state="start")
+        otg.transmit("start")
+        otg.wait_for_end()
+    otg.configure()
+    wait_until(lambda: otg.process.resident_bytes() < before + (8 << 20))
 
 
 def storm(tx, priority):

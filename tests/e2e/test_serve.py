@@ -5,13 +5,12 @@ Most tests slow the clock down, so that it waits for weir and the figures are th
 """
 
 import json
-import pathlib
 import random
 import re
 import subprocess
 
 import pytest
-from conftest import BINARY, ROOT
+from conftest import BINARY, ROOT, is_sanitized
 from control_support import Running, UnixConnection, switch
 from jobs_support import libconfig
 from live_support import SMALL, port_of, sets, wait_until
@@ -70,10 +69,6 @@ class Served(Running):
             assert response.status in (200, 503), answer
             return response.status == 200 and answer
         return wait_until(post)
-
-    def resident_bytes(self):
-        status = pathlib.Path(f"/proc/{self.process.popen.pid}/status").read_text()
-        return 1024 * int(re.search(r"RssAnon:\s+(\d+)", status)[1])
 
 
 @pytest.fixture
@@ -295,7 +290,7 @@ def test_many_profiles_come_and_go_beside_lossless_traffic_with_flat_memory(serv
         served.order("load", {"file": "made-up.cfg", "text": text})
         served.order("start", {})
         served.order("stop", {"job": name})
-        resident.append(served.resident_bytes())
+        resident.append(served.process.resident_bytes())
     assert set(served.jobs()) == {"steady", *(f"j{turn}" for turn in range(111, 120))}
     served.ctl("stop")
     result = served.result("steady")
@@ -304,7 +299,7 @@ def test_many_profiles_come_and_go_beside_lossless_traffic_with_flat_memory(serv
     assert result["totals"]["drops"] == 0 and port_of(result, "s0.p0")["utilization"] <= 1
     assert served.get("/v1/qps")["qps"] == []
     # A sanitizer holds on to what is freed, and reports leaks itself.
-    if b"__asan" not in subprocess.run(["nm", "-D", BINARY], capture_output=True).stdout:
+    if not is_sanitized():
         assert resident[-1] - resident[40] < 1 << 20
 
 
