@@ -98,6 +98,12 @@ static void init_frames(struct rank *rank, const struct weir_reduction_options *
 	memcpy(rank->model.route, options->end->route, sizeof(rank->model.route));
 }
 
+/* A running total of the ranks' factors. Each step is odd, so no factor can cancel a word. */
+static uint64_t factors_before(uint32_t place)
+{
+	return 2 * weir_mix64(place) + place;
+}
+
 struct weir_flow_end *weir_reduction_open(const struct weir_reduction_options *options)
 {
 	const struct weir_connection *connection = options->connection;
@@ -127,9 +133,8 @@ struct weir_flow_end *weir_reduction_open(const struct weir_reduction_options *o
 	/* The ranks must agree on it, so it is never random. */
 	rank->oldest = rank->next = first_psn != WEIR_PSN_RANDOM ? first_psn : 0;
 	rank->noticed_ps = WEIR_NEVER;
-	rank->own_factor = odd_hash(options->place);
-	for (uint32_t place = 0; place < options->rank_count; place++)
-		rank->all_factors += odd_hash(place);
+	rank->own_factor = factors_before(options->place + 1) - factors_before(options->place);
+	rank->all_factors = factors_before(options->rank_count) - factors_before(0);
 	init_frames(rank, options);
 	return &rank->end;
 }
