@@ -33,7 +33,8 @@ void weir_histogram_merge(struct weir_histogram *sum, const struct weir_histogra
 {
 	if (part->count == 0)
 		return;
-	for (unsigned int i = 0; i < WEIR_HISTOGRAM_BUCKETS; i++)
+	for (uint64_t i = weir_histogram_bucket(weir_histogram_min(part));
+	     i <= weir_histogram_bucket(part->max); i++)
 		sum->buckets[i] += part->buckets[i];
 	sum->count += part->count;
 	sum->sum += part->sum;

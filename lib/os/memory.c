@@ -7,8 +7,13 @@
 #include <malloc.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
 #include <sys/param.h>
 #include <sys/resource.h>
+#include <unistd.h>
+
+#include <rte_common.h>
 
 #include "base/macros.h"
 #include "os/system.h"
@@ -168,4 +173,27 @@ void weir_map_large_tables(void)
 	const int threshold_bytes = 128 << 10;
 
 	mallopt(M_MMAP_THRESHOLD, threshold_bytes);
+}
+
+/* The whole pages in the middle go back to the kernel, which gives zeros in their place. */
+void weir_clear_sparse(void *memory, size_t bytes)
+{
+	const size_t page_bytes = (size_t)getpagesize();
+	const size_t head = MIN(-(uintptr_t)memory % page_bytes, bytes);
+	size_t middle = (bytes - head) / page_bytes * page_bytes;
+
+	if (middle > 0 && madvise((char *)memory + head, middle, MADV_DONTNEED) != 0)
+		middle = 0;
+	memset(memory, 0, head);
+	memset((char *)memory + head + middle, 0, bytes - head - middle);
+}
+
+void *weir_alloc_sparse_lines(size_t count, size_t bytes)
+{
+	const size_t total = RTE_CACHE_LINE_ROUNDUP(MAX(count * bytes, 1));
+	void *memory = aligned_alloc(RTE_CACHE_LINE_SIZE, total);
+
+	if (memory != NULL)
+		weir_clear_sparse(memory, total);
+	return memory;
 }

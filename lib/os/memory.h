@@ -2,6 +2,7 @@
 /* Whether the machine has the memory for a run. Linux would grant it anyway, and kill us later. */
 #pragma once
 
+#include <stddef.h>
 #include <stdint.h>
 
 #include "base/error.h"
@@ -16,3 +17,11 @@ int weir_memory_check_huge(uint64_t bytes, struct weir_error *err);
  * for that, and clears them on its heap.
  */
 void weir_map_large_tables(void);
+
+/*
+ * Zeros memory that will mostly stay zeros, such as histograms. A page then takes no room until it
+ * is written. That write waits for the kernel, which a live worker must not do.
+ */
+void weir_clear_sparse(void *memory, size_t bytes);
+/* As weir_alloc_lines(), but cleared in that way. */
+void *weir_alloc_sparse_lines(size_t count, size_t bytes);

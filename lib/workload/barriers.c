@@ -42,12 +42,19 @@ void weir_workload_host_is_ready(void *context, struct weir_host *host,
 	}
 }
 
+static void note_news(struct weir_job *job, unsigned int worker)
+{
+	struct weir_workload_worker *self = &job->workload->workers[worker];
+
+	self->jobs[job - job->workload->jobs].has_news = self->agenda.has_news = true;
+}
+
 static void note_failure(struct weir_job *job, unsigned int worker,
 			 struct weir_flow_failure failure)
 {
 	if (job->shards[worker].failure.why == NULL)
 		job->shards[worker].failure = failure;
-	job->workload->workers[worker].agenda.has_news = true;
+	note_news(job, worker);
 }
 
 void weir_job_note_fault(struct weir_job *job, unsigned int worker, const char *why,
@@ -90,7 +97,7 @@ void weir_job_task_finished(struct weir_job *job, unsigned int worker, uint64_t 
 	if (--shard->open_tasks > 0)
 		return;
 	shard->has_finished = true;
-	job->workload->workers[worker].agenda.has_news = true;
+	note_news(job, worker);
 }
 
 void weir_flow_finished(void *context, uint64_t now_ps)
@@ -159,8 +166,11 @@ void weir_workload_publish_news(struct weir_workload *workload, unsigned int wor
 		weir_workload_count_ready(workload, self->newly_ready_hosts, self->ready_ps);
 		self->newly_ready_hosts = 0;
 	}
-	for (struct weir_job *job = workload->jobs; job < workload->jobs + workload->job_count;
-	     job++) {
+	for (uint32_t i = 0; i < workload->job_count; i++) {
+		if (!self->jobs[i].has_news)
+			continue;
+
+		struct weir_job *job = &workload->jobs[i];
 		struct weir_job_shard *shard = &job->shards[worker];
 
 		if (shard->failure.why != NULL)
@@ -168,7 +178,7 @@ void weir_workload_publish_news(struct weir_workload *workload, unsigned int wor
 		if (shard->has_finished)
 			publish_finish(job);
 		shard->failure.why = NULL;
-		shard->has_finished = false;
+		shard->has_finished = self->jobs[i].has_news = false;
 	}
 }
 

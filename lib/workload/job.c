@@ -46,6 +46,12 @@ void weir_job_end_iteration(struct weir_job *job, uint64_t now_ps, uint64_t soon
 		weir_job_release(job, RTE_MAX(now_ps + job->spec->messages.gap_ps, soonest_ps));
 }
 
+void *weir_job_alloc_lines(const struct weir_job *job, size_t count, size_t bytes)
+{
+	return (job->workload->options.live ? weir_alloc_lines : weir_alloc_sparse_lines)(count,
+											  bytes);
+}
+
 void weir_job_poll(struct weir_job *job, unsigned int worker, uint64_t now_ps)
 {
 	struct weir_job_shard *shard = &job->shards[worker];
@@ -120,8 +126,9 @@ static int allocate(struct weir_job *job)
 	job->channel_edges = calloc(channel_edges + 1, sizeof(*job->channel_edges));
 	job->gates = calloc((size_t)graph->gate_count * job->channels + 1, sizeof(*job->gates));
 	job->phase_ps = g_new0(uint64_t, graph->phases);
-	job->shards = weir_new_lines(job->workload->shard_count, sizeof(*job->shards));
-	if (job->flows == NULL || job->channel_edges == NULL || job->gates == NULL)
+	job->shards = weir_job_alloc_lines(job, job->workload->shard_count, sizeof(*job->shards));
+	if (job->shards == NULL || job->flows == NULL || job->channel_edges == NULL ||
+	    job->gates == NULL)
 		return -ENOMEM;
 	job->flow_count = (uint32_t)(channel_edges * job->qps);
 	for (unsigned int w = 0; job->spec->warmup_ps > 0 && w < job->workload->shard_count; w++)

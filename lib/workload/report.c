@@ -2,6 +2,7 @@
 /* What jobs have done: as they run, and at the end. */
 #include <math.h>
 
+#include "os/memory.h"
 #include "program/program.h"
 #include "spec/credit_plan.h"
 #include "spec/replay_buffer.h"
@@ -445,7 +446,7 @@ void weir_workload_report(const struct weir_workload *workload, uint32_t index,
 	const bool finished = atomic_load(&job->ended) && job->failure == NULL;
 	const uint64_t end_ps = job_end_ps(job, finished);
 
-	memset(report, 0, sizeof(*report));
+	weir_clear_sparse(report, sizeof(*report));
 	report->was_started = job->is_started;
 	report->finished = finished;
 	if (!finished)

@@ -180,6 +180,12 @@ struct weir_workload_worker {
 	_Alignas(RTE_CACHE_LINE_SIZE) struct weir_workload_agenda agenda;
 	GPtrArray *hosts; /* and shards of hosts, that it runs */
 	uint32_t seen_wakeups;
+	/* By job. With these, a worker need not visit the shards of all jobs for the sake of one.
+	 */
+	struct weir_job_watch {
+		uint32_t seen_releases;
+		bool has_news; /* its shard has finished an iteration, or has a failure */
+	} * jobs;
 	uint32_t unready_hosts; /* its own that are still looking for neighbours, or connecting */
 	uint32_t disconnecting; /* its hosts' connections that wait for a DREP */
 	/* News for the other workers: see barriers.c. */
@@ -246,6 +252,8 @@ void weir_job_for_each_end(const struct weir_job *job, unsigned int worker,
 			   void (*act)(struct weir_flow_end *end));
 /* Lets the next iteration begin at `start_ps`, and wakes the workers. */
 void weir_job_release(struct weir_job *job, uint64_t start_ps);
+/* Zeroed, for tables that are mostly never used. A simulation pays only for the pages that are. */
+void *weir_job_alloc_lines(const struct weir_job *job, size_t count, size_t bytes);
 /* Starts this worker's flows, if a new iteration has been released. */
 void weir_job_poll(struct weir_job *job, unsigned int worker, uint64_t now_ps);
 /*

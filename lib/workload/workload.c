@@ -256,8 +256,13 @@ bool weir_workload_poll(struct weir_workload *workload, unsigned int worker, uin
 	}
 	weir_peers_poll(workload, worker, now_ps);
 	weir_workload_run_timers(workload, worker, now_ps);
-	for (uint32_t i = 0; i < workload->job_count; i++)
-		weir_job_poll(&workload->jobs[i], worker, now_ps);
+	for (uint32_t i = 0; i < workload->job_count; i++) {
+		const uint32_t released = atomic_load(&workload->jobs[i].released);
+
+		if (released != self->jobs[i].seen_releases)
+			weir_job_poll(&workload->jobs[i], worker, now_ps);
+		self->jobs[i].seen_releases = released;
+	}
 	return true;
 }
 
@@ -295,6 +300,7 @@ static int init(struct weir_workload *workload, const struct weir_profile *profi
 	for (unsigned int w = 0; w < workload->shard_count; w++)
 		workload->workers[w] = (struct weir_workload_worker){
 			.hosts = g_ptr_array_new(),
+			.jobs = weir_new_lines(profile->job_count, sizeof(struct weir_job_watch)),
 			.agenda = {.next_ps = WEIR_NEVER, .event_end_ps = WEIR_NEVER},
 			.stopped_ps = WEIR_NEVER,
 			.started_ps = WEIR_NEVER};
@@ -362,6 +368,7 @@ void weir_workload_destroy(struct weir_workload *workload)
 		weir_timers_free(&workload->workers[w].timers);
 		weir_timers_free(&workload->workers[w].op_timers);
 		g_ptr_array_unref(workload->workers[w].hosts);
+		free(workload->workers[w].jobs);
 	}
 	weir_peers_free(workload);
 	weir_remote_hosts_destroy(workload);

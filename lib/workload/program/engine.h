@@ -65,7 +65,7 @@ struct weir_rank_run {
 	 */
 	uint64_t now_ps;
 	struct weir_op_slot *slots; /* the program's `window` of them */
-	struct weir_op_slot *free_slots; /* of those that have been used; the rest are not set */
+	struct weir_op_slot *free_slots; /* of those that have been used */
 	uint32_t open_ops;
 	uint64_t added_ops;
 	struct weir_op_list to_check; /* new, or what they waited for has finished */

@@ -50,12 +50,10 @@ static int make_ranks(struct weir_job *job, uint64_t seed)
 	const struct weir_program *program = job->spec->program;
 	const struct weir_ranks *ranks = &job->spec->from;
 	struct weir_program_run *run = job->program;
-	const size_t figures_bytes = RTE_CACHE_LINE_ROUNDUP(program->figures_bytes + 1);
+	const size_t figures_bytes = RTE_CACHE_LINE_ROUNDUP(program->figures_bytes);
 
 	run->ranks = weir_new_lines(ranks->count, sizeof(*run->ranks));
-	/* A live worker must not wait for pages. A simulation pays only for those that it uses. */
-	run->figures = (job->workload->options.live ? weir_alloc_lines : calloc)(ranks->count,
-										 figures_bytes);
+	run->figures = weir_job_alloc_lines(job, ranks->count, figures_bytes);
 	if (run->figures == NULL)
 		return -ENOMEM;
 	run->report = (struct weir_program_report){
@@ -125,10 +123,7 @@ static int open_rank(struct weir_rank_run *rank, struct weir_error *err)
 
 	WEIR_ASSERT(program->batch > 0 && program->batch <= program->window);
 	rank->view.state = weir_alloc_lines(1, program->state_bytes);
-	/* In a simulation, the slots that a rank never needs stay untouched. */
-	rank->slots = rank->job->workload->options.live
-			      ? weir_alloc_lines(program->window, sizeof(*rank->slots))
-			      : malloc(program->window * sizeof(*rank->slots));
+	rank->slots = weir_job_alloc_lines(rank->job, program->window, sizeof(*rank->slots));
 	if (rank->view.state == NULL || rank->slots == NULL ||
 	    weir_timers_reserve(timers, program->window) != 0)
 		return WEIR_NO_MEMORY(err);

@@ -1,2 +1,2 @@
 # SPDX-License-Identifier: BSD-3-Clause
-unit_tests = ['output', 'spool', 'thread_pool']
+unit_tests = ['memory', 'output', 'spool', 'thread_pool']
