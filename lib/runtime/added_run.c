@@ -2,6 +2,7 @@
 #include "runtime/added_run.h"
 
 #include <glib.h>
+#include <malloc.h>
 
 #include "base/wall_clock.h"
 #include "live/snapshot.h"
@@ -65,6 +66,8 @@ void weir_added_run_free(struct weir_added_run *added)
 	weir_snapshot_free(&added->ports_after);
 	g_free(added->kept_peaks);
 	g_free(added);
+	/* Otherwise the heap stays as large as the largest result has ever made it. */
+	malloc_trim(0);
 }
 
 /* Whether a NIC obeys pauses itself. Only the main thread can ask it for its counts. */
