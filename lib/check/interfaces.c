@@ -3,6 +3,7 @@
 
 #include <glib.h>
 
+#include "routing/segments.h"
 #include "spec/lag.h"
 #include "spec/vxlan.h"
 
@@ -29,13 +30,19 @@ static void add_lag(json_t *description, const struct weir_lab *lab,
 			  (int)lag->min_links, "lacp", first->lacp.enabled));
 }
 
-static void add_tenant(json_t *description, const struct weir_lab *lab, uint16_t number)
+static void add_tenant(json_t *description, const struct weir_lab *lab,
+		       const uint32_t *tenant_ports, uint16_t number)
 {
 	const struct weir_tenant_spec *tenant = &lab->tenants[number - 1];
 	int counts[] = {[WEIR_NODE_SWITCH] = 0, [WEIR_NODE_HOST] = 0};
+	uint32_t last_node = UINT32_MAX;
 
-	for (uint32_t i = 0; i < lab->node_count; i++)
-		counts[lab->nodes[i].kind] += weir_node_has_tenant(lab, &lab->nodes[i], number);
+	WEIR_FOR_EACH_TENANT_PORT(port, lab, tenant_ports, number) {
+		const uint32_t node = lab->ports[port].node;
+
+		counts[lab->nodes[node].kind] += node != last_node;
+		last_node = node;
+	}
 	add_row(description, "tenants", tenant->name,
 		json_pack("{s:i, s:i, s:i, s:i}", "vni", (int)tenant->vni, "layer",
 			  (int)tenant->layer, "vteps", counts[WEIR_NODE_SWITCH], "hosts",
@@ -45,11 +52,12 @@ static void add_tenant(json_t *description, const struct weir_lab *lab, uint16_t
 void weir_describe_interfaces(json_t *description, const struct weir_lab *lab)
 {
 	char ip[WEIR_IP_TEXT_BYTES], mac[WEIR_MAC_TEXT_BYTES];
+	g_autofree uint32_t *tenant_ports = weir_list_tenant_ports(lab);
 
 	for (uint32_t i = 0; i < lab->lag_count; i++)
 		add_lag(description, lab, &lab->lags[i]);
 	for (uint32_t i = 0; i < lab->tenant_count; i++)
-		add_tenant(description, lab, (uint16_t)(i + 1));
+		add_tenant(description, lab, tenant_ports, (uint16_t)(i + 1));
 	for (uint32_t i = 0; i < lab->node_count; i++) {
 		const struct weir_vtep_spec *vtep = weir_node_vtep(&lab->nodes[i]);
 

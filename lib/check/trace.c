@@ -22,6 +22,7 @@ struct node_state {
 	/* Hosts that every router treats alike form a linked list, and only its first is traced. */
 	uint32_t alike_count; /* of a chain's first host; otherwise 0 */
 	uint32_t next_alike; /* or NO_HOST */
+	uint32_t next_traced; /* of a first host: the next such in its tenant, or NO_HOST */
 	/* The rest is only for routers, and is valid for one destination at a time. */
 	uint32_t destination;
 	struct weir_port_set egresses;
@@ -38,6 +39,7 @@ struct tracer {
 	struct weir_segments live;
 	struct weir_routes *routes; /* by node; those of the lab itself while no link is down */
 	struct node_state *states; /* by node */
+	uint32_t *first_traced; /* by tenant */
 	uint32_t *path, depth; /* routers */
 	uint32_t to; /* the destination */
 	bool loops;
@@ -303,10 +305,10 @@ static void trace_to(struct tracer *t, uint32_t to)
 	t->to = to;
 	t->loops = false;
 	t->trace->pairs += count * (count - 1);
-	for (uint32_t from = 0; from < lab->node_count; from++) {
-		/* Each plane keeps to itself, and so does each tenant. */
-		if (t->states[from].alike_count == 0 || from == to ||
-		    tenant_of(lab, from) != tenant_of(lab, to) ||
+	/* Each tenant keeps to itself, and so does each plane. */
+	for (uint32_t from = t->first_traced[tenant_of(lab, to)]; from != NO_HOST;
+	     from = t->states[from].next_traced) {
+		if (from == to ||
 		    lab->nodes[from].host.is_second_plane != lab->nodes[to].host.is_second_plane)
 			continue;
 
@@ -368,6 +370,18 @@ static void chain_alike_hosts(struct tracer *t, uint32_t router)
 	}
 }
 
+static void list_traced_hosts(struct tracer *t)
+{
+	for (uint32_t tenant = 0; tenant <= t->lab->tenant_count; tenant++)
+		t->first_traced[tenant] = NO_HOST;
+	for (uint32_t node = t->lab->node_count; node-- > 0;) {
+		if (t->states[node].alike_count == 0)
+			continue;
+		t->states[node].next_traced = t->first_traced[tenant_of(t->lab, node)];
+		t->first_traced[tenant_of(t->lab, node)] = node;
+	}
+}
+
 static int trace_all(struct tracer *t, const bool *down)
 {
 	const struct weir_lab *lab = t->lab;
@@ -386,6 +400,7 @@ static int trace_all(struct tracer *t, const bool *down)
 		if (weir_node_is_router(&lab->nodes[node]))
 			chain_alike_hosts(t, node);
 	}
+	list_traced_hosts(t);
 	for (uint32_t node = 0; rc == 0 && node < lab->node_count; node++) {
 		if (t->states[node].alike_count > 0)
 			trace_to(t, node);
@@ -408,12 +423,14 @@ int weir_trace_hosts(const struct weir_lab *lab, const bool *down, struct weir_t
 		.graph = graph,
 		.routes = g_new0(struct weir_routes, lab->node_count),
 		.states = g_new0(struct node_state, lab->node_count),
+		.first_traced = g_new(uint32_t, lab->tenant_count + 1),
 		.path = g_new0(uint32_t, lab->node_count),
 	};
 	const int rc = trace_all(&t, down);
 
 	g_free(t.routes);
 	g_free(t.states);
+	g_free(t.first_traced);
 	g_free(t.path);
 	return rc;
 }

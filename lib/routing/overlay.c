@@ -96,7 +96,7 @@ static void add_computed(const struct weir_lab *lab, uint32_t node, const GArray
 	}
 }
 
-static void add_tenant(const struct weir_lab *lab, uint16_t tenant,
+static void add_tenant(const struct weir_lab *lab, uint16_t tenant, const uint32_t *tenant_ports,
 		       struct weir_routes *const *learned, struct weir_routes *routes)
 {
 	const bool is_routed = lab->tenants[tenant - 1].layer == 3;
@@ -105,9 +105,8 @@ static void add_tenant(const struct weir_lab *lab, uint16_t tenant,
 	g_autoptr(GHashTable) taken = g_hash_table_new(hash_prefix, are_equal_prefixes);
 	uint32_t last_node = UINT32_MAX;
 
-	for (uint32_t port = 0; port < lab->port_count; port++) {
-		if (lab->ports[port].tenant == tenant && weir_port_is_access(lab, port) &&
-		    weir_port_interface(lab, port) == port)
+	WEIR_FOR_EACH_TENANT_PORT(port, lab, tenant_ports, tenant) {
+		if (weir_port_is_access(lab, port) && weir_port_interface(lab, port) == port)
 			g_array_append_val(ports, port);
 	}
 	for (unsigned int i = 0; i < ports->len; i++) {
@@ -130,10 +129,12 @@ static void add_tenant(const struct weir_lab *lab, uint16_t tenant,
 void weir_overlay_add_routes(const struct weir_lab *lab, struct weir_routes *const *learned,
 			     struct weir_routes *routes)
 {
+	g_autofree uint32_t *tenant_ports = weir_list_tenant_ports(lab);
+
 	for (unsigned int layer = 2; layer <= 3; layer++) {
 		for (uint32_t i = 0; i < lab->tenant_count; i++) {
 			if (lab->tenants[i].layer == layer)
-				add_tenant(lab, (uint16_t)(i + 1), learned, routes);
+				add_tenant(lab, (uint16_t)(i + 1), tenant_ports, learned, routes);
 		}
 	}
 }

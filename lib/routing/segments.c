@@ -25,6 +25,7 @@ struct flood {
 	 * loop. */
 	struct vlan_port *pending;
 	uint32_t pending_count;
+	uint32_t *tenant_ports;
 };
 
 static bool has_mode(const struct weir_lab *lab, uint32_t port, enum weir_switch_mode mode)
@@ -151,9 +152,8 @@ static void cross_tenant(struct flood *flood, uint16_t tenant, uint32_t entry)
 	const struct weir_lab *lab = flood->lab;
 
 	flood->segment->open |= lab->tenants[tenant - 1].is_open;
-	for (uint32_t i = 0; i < lab->port_count; i++) {
-		if (lab->ports[i].tenant != tenant || !weir_port_is_access(lab, i) ||
-		    weir_port_interface(lab, i) != i)
+	WEIR_FOR_EACH_TENANT_PORT(i, lab, flood->tenant_ports, tenant) {
+		if (!weir_port_is_access(lab, i) || weir_port_interface(lab, i) != i)
 			continue;
 		claim(flood, i);
 		if (i != entry)
@@ -183,12 +183,27 @@ static void flood_from(struct flood *flood, uint32_t start)
 	      compare_ports);
 }
 
+uint32_t *weir_list_tenant_ports(const struct weir_lab *lab)
+{
+	uint32_t *lists = g_new(uint32_t, lab->port_count + 1 + lab->tenant_count);
+	uint32_t *firsts = lists + lab->port_count;
+
+	for (uint32_t tenant = 0; tenant <= lab->tenant_count; tenant++)
+		firsts[tenant] = WEIR_NO_PORT;
+	for (uint32_t port = lab->port_count; port-- > 0;) {
+		lists[port] = firsts[lab->ports[port].tenant];
+		firsts[lab->ports[port].tenant] = port;
+	}
+	return lists;
+}
+
 void weir_segments_find(const struct weir_lab *lab, const bool *down,
 			struct weir_segments *segments)
 {
 	struct flood flood = {lab, down, segments,
 			      .pending =
-				      g_new(struct vlan_port, lab->node_count + lab->tenant_count)};
+				      g_new(struct vlan_port, lab->node_count + lab->tenant_count),
+			      .tenant_ports = weir_list_tenant_ports(lab)};
 
 	*segments = (struct weir_segments){
 		.at = g_new0(struct weir_segment, lab->port_count),
@@ -208,6 +223,7 @@ void weir_segments_find(const struct weir_lab *lab, const bool *down,
 		used += flood.segment->member_count;
 	}
 	free(flood.pending);
+	free(flood.tenant_ports);
 }
 
 void weir_segments_free(struct weir_segments *segments)

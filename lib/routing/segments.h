@@ -12,6 +12,16 @@ void weir_segments_find(const struct weir_lab *lab, const bool *down,
 			struct weir_segments *segments);
 void weir_segments_free(struct weir_segments *segments);
 
+/*
+ * Lists each tenant's ports, in the lab's order. The array has each port's successor, and then each
+ * tenant's first port. The caller frees it.
+ */
+uint32_t *weir_list_tenant_ports(const struct weir_lab *lab);
+/* `tenant` is as in weir_port_spec, and not 0. */
+#define WEIR_FOR_EACH_TENANT_PORT(port, lab, lists, tenant) \
+	for (uint32_t(port) = (lists)[(lab)->port_count + (tenant)]; (port) != WEIR_NO_PORT; \
+	     (port) = (lists)[port])
+
 /* The port at the far end of a link, looking through switches in wire mode; or WEIR_NO_PORT. */
 uint32_t weir_port_far_end(const struct weir_lab *lab, uint32_t port);
 
