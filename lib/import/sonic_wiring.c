@@ -149,6 +149,10 @@ static struct weir_sonic_port *choose_port(struct weir_sonic *s)
 	unsigned int best_score = 0;
 
 	for (struct weir_sonic_port *port = s->ports; port < end; port++) {
+		/* It would have the same score. */
+		if (best != NULL && is_alike(s, port, best))
+			continue;
+
 		unsigned int score =
 			(4 * has_qos(s, port) + 2 * !port->down) * WEIR_MAX_SWITCH_PORTS;
 
