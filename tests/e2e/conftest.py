@@ -29,8 +29,15 @@ def pytest_configure(config):
     # If a service runs the tests, their switches are not to report to its manager.
     os.environ.pop("NOTIFY_SOCKET", None)
     config.addinivalue_line("markers", "rig: too heavy to repeat under sanitizers, as a guest is")
+    config.addinivalue_line("markers", "slow: only `scripts/test.sh full` runs it")
     config.addinivalue_line("markers", "alone: shows less on a busy machine, so no other test runs "
                                        "beside it in scripts/test.sh")
+
+
+def pytest_itemcollected(item):
+    """QEMU may have to emulate a guest's CPU, which takes minutes."""
+    if "guests" in item.fixturenames:
+        item.add_marker(pytest.mark.slow)
 
 
 def pytest_collection_modifyitems(items):
