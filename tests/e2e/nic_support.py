@@ -38,7 +38,7 @@ def private_copy():
 def with_nics(weir):
     """The EAL options that load the driver. DPDK takes none from below a folder such as /tmp."""
     if not DRIVER.is_file():
-        pytest.skip(f"needs {DRIVER}, which is built with the tests, and only for DPDK 22.11")
+        pytest.skip(f"needs {DRIVER}, which is built with the tests for DPDK 22.11 and 24.11")
     if not is_private(DRIVER) and not is_private(pathlib.Path.home()):
         pytest.skip("needs a build folder or a home that not everybody can write to")
     driver = DRIVER if is_private(DRIVER) else private_copy()

@@ -6,7 +6,7 @@ import signal
 import time
 
 import pytest
-from conftest import PASS_UNLESS_LATE
+from conftest import BINARY, PASS_UNLESS_LATE
 from live_support import sets
 from nic_support import journal, looped, looped_switch, play, with_nics  # noqa: F401
 
@@ -67,6 +67,14 @@ def test_a_link_that_does_not_settle_is_named(play, tmp_path, traits, message): 
     assert message in outcome.stderr
 
 
+def test_ice_is_refused_a_speed_that_its_driver_would_ignore(play, tmp_path):  # noqa: F811
+    if b"librte_eal.so.23" in BINARY.read_bytes():  # DPDK 22.11
+        keys, message = LINK_KEYS[:1], "net_ice in this DPDK cannot set a link's speed"
+    else:
+        keys, message = LINK_KEYS[:2], "net_ice takes nic.link_speed only with nic.autoneg = true"
+    assert message in play("gen", pair(tmp_path, "family=ice"), STREAM, *keys, code=2).stderr
+
+
 def test_the_wait_for_a_neighbour_is_a_key(play, tmp_path):  # noqa: F811
     """The NIC loses every ARP request, and so counts them."""
     def requests(timeout):
@@ -96,7 +104,6 @@ def test_the_links_keys_are_set_and_put_back(play, tmp_path, traits, keys, speed
 
 
 @pytest.mark.parametrize("family, keys, message", [
-    ("ice", LINK_KEYS[:1], "net_ice in this DPDK cannot set a link's speed"),
     ("i40e", LINK_KEYS[:1], "net_i40e takes nic.link_speed only with nic.autoneg = false"),
     ("bnxt", LINK_KEYS[2:], "net_bnxt would not take this nic.fec"),
     ("bnxt", ["defaults.nic.link_speed=30G"], "DPDK knows no nic.link_speed of 30 Gb/s"),

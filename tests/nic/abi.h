@@ -1,12 +1,19 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * As much of the interface between DPDK 22.11 and a driver as the test NIC needs. Debian ships the
- * functions but not their headers. A layout may change in any other release, so meson.build makes
- * the NIC only for this one.
+ * As much of the interface between DPDK and a driver as the test NIC needs. Debian ships the
+ * functions but not their headers. A layout may change in any release, so meson.build makes the
+ * NIC only for 22.11 and 24.11.
  */
 #pragma once
 
 #include <rte_ethdev.h>
+#include <rte_version.h>
+
+#if RTE_VER_YEAR == 22
+#define BY_RELEASE(in_22_11, in_24_11) in_22_11
+#else
+#define BY_RELEASE(in_22_11, in_24_11) in_24_11
+#endif
 
 struct bus_driver {
 	void *links[4];
@@ -63,10 +70,13 @@ typedef void operation(void);
 struct port {
 	eth_rx_burst_t receive;
 	eth_tx_burst_t transmit;
-	void *other_fast_functions[4];
+	void *other_fast_functions[BY_RELEASE(4, 7)];
 	struct port_data *data;
 	void *process_state;
 	operation *const *operations;
+#if RTE_VER_YEAR > 22
+	const void *flow_operations;
+#endif
 	struct rte_device *device;
 };
 
@@ -79,22 +89,22 @@ enum {
 	OP_LINK_DOWN = 4,
 	OP_CLOSE = 5,
 	OP_UPDATE_LINK = 7,
-	OP_PROMISCUOUS_ON = 9,
-	OP_PROMISCUOUS_OFF = 10,
-	OP_SET_MTU = 17,
-	OP_STATISTICS = 18,
-	OP_EXTENDED_STATISTICS = 20,
-	OP_EXTENDED_NAMES = 22,
-	OP_INFO = 24,
-	OP_SET_UP_RX = 41,
-	OP_SET_UP_TX = 45,
-	OP_GET_FLOW_CONTROL = 50,
-	OP_SET_FLOW_CONTROL = 51,
-	OP_SET_PFC = 52,
-	OP_DCB_INFO = 71,
-	OP_READ_CLOCK = 79,
-	OP_GET_FEC = 89,
-	OP_SET_FEC = 90,
+	OP_PROMISCUOUS_ON = BY_RELEASE(9, 12),
+	OP_PROMISCUOUS_OFF = BY_RELEASE(10, 13),
+	OP_SET_MTU = BY_RELEASE(17, 20),
+	OP_STATISTICS = BY_RELEASE(18, 21),
+	OP_EXTENDED_STATISTICS = BY_RELEASE(20, 23),
+	OP_EXTENDED_NAMES = BY_RELEASE(22, 25),
+	OP_INFO = BY_RELEASE(24, 27),
+	OP_SET_UP_RX = BY_RELEASE(41, 45),
+	OP_SET_UP_TX = BY_RELEASE(45, 49),
+	OP_GET_FLOW_CONTROL = BY_RELEASE(50, 54),
+	OP_SET_FLOW_CONTROL = BY_RELEASE(51, 55),
+	OP_SET_PFC = BY_RELEASE(52, 56),
+	OP_DCB_INFO = BY_RELEASE(71, 75),
+	OP_READ_CLOCK = BY_RELEASE(79, 84),
+	OP_GET_FEC = BY_RELEASE(89, 94),
+	OP_SET_FEC = BY_RELEASE(90, 95),
 	OPERATIONS = 160, /* more than there are */
 };
 
