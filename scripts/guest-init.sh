@@ -5,6 +5,7 @@
 # every program is where it is on the host. tests/e2e/guests.py is the other end.
 set -eu
 # From the kernel's command line: the one folder that both sides write, and when to give up.
+# With with_systemd=yes there, systemd takes over as the first process.
 : "${folder:?}" "${lifetime_s:?}"
 
 /bin/busybox --install -s /bin
@@ -34,17 +35,37 @@ chroot /guest /run/busybox/busybox --install -s /run/busybox
 ip link set lo up
 
 # Each line on the second serial port names a script to run.
+run_jobs() {
+	exec </dev/ttyS1
+	stty -echo
+	: >"/guest$folder/jobs/ready"
+	while read -r name; do
+		job=$folder/jobs/$name
+		(
+			status=0
+			# A shell has its background jobs ignore SIGINT.
+			setsid chroot /guest /usr/bin/env --default-signal /bin/sh "$job.sh" \
+				</dev/null >"/guest$job.stdout" 2>"/guest$job.stderr" || status=$?
+			echo "$status" >"/guest$job.status"
+		) &
+	done
+}
+
+# Of the services that the host starts at boot, the guest starts only the journal.
+become_systemd() {
+	for hidden in /guest/etc/systemd /guest/usr/lib/systemd/system-generators \
+		/guest/usr/lib/systemd/system/*.target.wants; do
+		mount -t tmpfs empty "$hidden"
+	done
+	mkdir /guest/etc/systemd/system
+	ln -s /usr/lib/systemd/system/systemd-journald.service \
+		/guest/usr/lib/systemd/system/sysinit.target.wants
+	# If the host is a container, these would make systemd and dpkg take the guest for one.
+	rm -f /guest/.dockerenv /guest/usr/sbin/policy-rc.d
+	run_jobs &
+	exec chroot /guest /usr/lib/systemd/systemd --unit=basic.target
+}
+
 export PATH=/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:/run/busybox HOME=/root
-exec </dev/ttyS1
-stty -echo
-: >"/guest$folder/jobs/ready"
-while read -r name; do
-	job=$folder/jobs/$name
-	(
-		status=0
-		# A shell has its background jobs ignore SIGINT.
-		setsid chroot /guest /usr/bin/env --default-signal /bin/sh "$job.sh" \
-			</dev/null >"/guest$job.stdout" 2>"/guest$job.stderr" || status=$?
-		echo "$status" >"/guest$job.status"
-	) &
-done
+[ -z "${with_systemd-}" ] || become_systemd
+run_jobs

@@ -11,6 +11,7 @@
 A guest sees the host's files at their own paths, so it runs the host's programs. What it writes
 stays in its memory, and it may not see a file that changed after it booted. `guest.folder` is the
 exception to both, and is where commands start. Busybox is at the end of PATH.
+With `kernel=["with_systemd=yes"]`, the host's systemd is its first process.
 
 WEIR_GUEST_CACHE is where the image is kept, and WEIR_GUEST_ACCEL=tcg forces software emulation.
 """
