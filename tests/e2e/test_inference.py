@@ -155,11 +155,13 @@ def test_a_file_gives_the_times_and_lengths(sim, tmp_path, text):
     (inference(model={"experts": 4}), "needs hidden and experts_per_token"),
     (inference(file="r", rate=5), "this key is only for requests without a file"),
     (inference(file="r"), 'r:3: TIMESTAMP needs a time such as'),
+    (inference(file="sheet"), 'sheet:3: TIMESTAMP needs a time such as'),
     (inference(file="short"), "short:1: the header has no column GeneratedTokens"),
     (inference(file="lab.cfg"), "the file has no requests"),
 ])
 def test_bad_settings_get_their_cause(sim, tmp_path, profile, cause):
     (tmp_path / "r").write_text(AZURE_HEADER + "2023-11-16 18:17:03,1,1\n11/16/2023 18:17,1,1\n")
+    (tmp_path / "sheet").write_text(AZURE_HEADER + "2023-11-16 18:17:03,1,1\n#N/A,1,1\n")
     (tmp_path / "short").write_text("TIMESTAMP,ContextTokens\n2023-11-16 18:17:03,1\n")
     assert cause in sim(star(5), profile, code=2).stderr
 

@@ -9,7 +9,7 @@ import pytest
 from conftest import ROOT, is_sanitized
 from live_support import sets
 from shipped import INCAST, PROFILES, STAR
-from test_traces import COMPUTE, chakra, node, varint
+from test_traces import COMPUTE, CSV_HEADER, chakra, node, varint
 
 BACKGROUND = PROFILES / "background.cfg"
 TABLE = {what: most.replace(",", "") for what, most in re.findall(
@@ -76,6 +76,9 @@ PAST = {
         *check("jobs.step.file={file}.et", "jobs.step.groups={file}", profile=TRACE), lambda n: n],
     "Rows of AICB's text": [*check("jobs.step.file={file}", profile=TRACE),
                             lambda n: f"MICRO\n{n + 1}\n"],
+    "Rows of AICB's CSV, each taken `count` times": [
+        *check("jobs.step.file={file}", profile=TRACE),
+        lambda n: CSV_HEADER + "computation,,,1,,,,,50000\n" * (n // 50000 + 1)],
     "An AICB file": [*check("jobs.step.file={file}", profile=TRACE), lambda n: n],
     "Points of a sweep": ["sim", STAR, INCAST, "--sweep",
                           "jobs.incast.size=" + ",".join(map(str, range(1, 1100)))],

@@ -41,6 +41,33 @@ int weir_lines_read(const struct weir_job_reader *reader, const char *key,
 	return rc;
 }
 
+/* A spreadsheet writes these for a cell that it could not compute. To skip one would lose a row. */
+static bool is_spreadsheet_error(const char *text)
+{
+	static const char *const errors[] = {"#N/A",  "#DIV/0!", "#NAME?", "#NULL!",
+					     "#NUM!", "#REF!",	 "#VALUE!"};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(errors); i++) {
+		if (g_str_has_prefix(text, errors[i]))
+			return true;
+	}
+	return false;
+}
+
+static void cut_comment(char *line)
+{
+	char *slashes = strstr(line, "//");
+
+	if (slashes != NULL)
+		*slashes = '\0';
+	for (char *hash = line; (hash = strchr(hash, '#')) != NULL; hash++) {
+		if (!is_spreadsheet_error(hash)) {
+			*hash = '\0';
+			return;
+		}
+	}
+}
+
 bool weir_lines_next(struct weir_lines *lines)
 {
 	do {
@@ -48,12 +75,7 @@ bool weir_lines_next(struct weir_lines *lines)
 		if (lines->unread == NULL || lines->unread[0] == '\0')
 			return false;
 		lines->rest = strsep(&lines->unread, "\n");
-
-		char *slashes = strstr(lines->rest, "//");
-
-		if (slashes != NULL)
-			*slashes = '\0';
-		lines->rest[strcspn(lines->rest, "#")] = '\0';
+		cut_comment(lines->rest);
 	} while (lines->rest[strspn(lines->rest, SEPARATORS)] == '\0');
 	return true;
 }

@@ -5,7 +5,8 @@
 #include "reader/trace/csv.h"
 
 #define MAX_STAGES 1024
-#define MAX_RECORDS 100000000
+/* More than the largest file has, so only its counts can reach this. */
+#define MAX_RECORDS 10000000
 #define MAX_BATCH 4
 #define REFUSE(r, ...) WEIR_REFUSE_LINE((r)->lines, (r)->lines->number, __VA_ARGS__)
 
