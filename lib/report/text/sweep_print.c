@@ -19,7 +19,7 @@ static const struct {
 	{"jobs.+([!.]).ttft.p99_s", "TTFT p99"}, {"jobs.+([!.]).itl.p99_s", "ITL p99"},
 	{"jobs.+([!.]).goodput_bps", "goodput"}, {"jobs.+([!.]).latency.p99_s", "p99"},
 	{"peak_queue_bytes", "peak queue"},	 {"totals.drops", "drops"},
-	{"totals.pfc_rx_frames", "pauses"},	 {"totals.ecn_marked_frames", "marks"},
+	{"totals.pfc_rx_frames", "PFC frames"},	 {"totals.ecn_marked_frames", "marks"},
 };
 
 /* A new object whose keys are the paths of the metrics that any point has. */
