@@ -31,7 +31,6 @@ struct weir_cc_path {
 	uint64_t line_bps;
 	uint64_t base_rtt_ps; /* of the lab's longest path, without queues */
 	uint32_t frame_bytes; /* of a full frame */
-	uint32_t payload_bytes; /* likewise */
 	bool is_trimmed; /* the switches trim what does not fit in a queue */
 };
 

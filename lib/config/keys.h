@@ -52,7 +52,7 @@ struct weir_key {
 	const char *hint; /* said after the range, where a wrong value has a likely cause */
 	const char *const *choices; /* ends with NULL */
 	const struct weir_key *keys; /* of a WEIR_KEY_GROUP */
-	/* For a WEIR_KEY_OTHER with changeable keys in it: its tables, or those of its members. */
+	/* For a WEIR_KEY_OTHER that is a group: its tables, or those of its members. */
 	const struct weir_key *const *tables;
 	bool has_members; /* it holds named groups, as `hosts` does */
 };

@@ -31,8 +31,8 @@
 	X(macsec_rekeys, "times that this port began to send under another key") \
 	X(ecn_marked_frames, "frames that this port marked CE") \
 	X(trimmed_frames, "frames that this port trimmed, as their queue was full") \
-	X(trimmed_tx_frames, "those of them that it sent") \
-	X(trimmed_drops, "those of them that it dropped after all") \
+	X(trimmed_tx_frames, "trimmed frames that this port sent") \
+	X(trimmed_drops, "trimmed frames that this port dropped after all") \
 	X(credit_rx_frames, "credit frames received") \
 	X(credit_tx_frames, "credit frames sent") \
 	X(telemetry_frames, "frames into which this port wrote its telemetry") \
@@ -55,11 +55,11 @@
 	X(tx_frames, "frames sent") \
 	X(tx_bytes, "bytes sent, without the FCS") \
 	X(drops, "frames dropped") \
-	X(queue_drops, "those of them that its egress queue dropped") \
+	X(queue_drops, "frames that its egress queue dropped") \
 	X(ecn_marked_frames, "frames marked CE") \
 	X(trimmed_frames, "frames trimmed, as its egress queue was full") \
-	X(trimmed_tx_frames, "those of them that were sent") \
-	X(trimmed_drops, "those of them that were dropped after all") \
+	X(trimmed_tx_frames, "trimmed frames that were sent") \
+	X(trimmed_drops, "trimmed frames that were dropped after all") \
 	X(xoff_rx_frames, "PFC frames received that paused this priority") \
 	X(xoff_tx_frames, "PFC frames sent that paused this priority") \
 	X(storms_detected, "pause storms that the watchdog found") \

@@ -169,7 +169,6 @@ void weir_qp_init_congestion(struct weir_qp *qp)
 		.line_bps = qp->end.host->port.spec->speed_bps,
 		.base_rtt_ps = qp->spec->base_rtt_ps,
 		.frame_bytes = weir_qp_overhead_bytes(qp) + qp->spec->pmtu_bytes,
-		.payload_bytes = qp->spec->pmtu_bytes,
 	};
 
 	qp->cc = weir_cc_init((char *)qp + WEIR_QP_CC_OFFSET, &qp->spec->cc, &path);

@@ -198,7 +198,6 @@ static void start_congestion_control(struct weir_initiator *initiator, void *sta
 		.line_bps = pdc->end.host->port.spec->speed_bps,
 		.base_rtt_ps = pdc->spec->base_rtt_ps,
 		.frame_bytes = pdc->full_wire_bytes,
-		.payload_bytes = pdc->spec->pmtu_bytes,
 		.is_trimmed = pdc->spec->uet.is_trimmed,
 	};
 
