@@ -59,7 +59,7 @@ static void servers_and_twins_stay_together(UNUSED void **state)
 
 static void impossible_divisions_are_refused(UNUSED void **state)
 {
-	assert_division(LOAD(STAR, NULL), 10, "only 9 for 10 processes");
+	assert_division(LOAD(STAR, NULL), 10, "only 9 hosts for 10 processes");
 	assert_division(LOAD(STAR, NULL, "defaults.process=0"), 2, "leave process 1 without");
 	assert_division(LOAD(RAIL, NULL, "hosts.h0.process=0", "hosts.h1.process=1"), 2,
 			"one process runs all of a server");
