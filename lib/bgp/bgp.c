@@ -87,14 +87,19 @@ void weir_bgp_poll(struct weir_bgp *bgp)
 		return;
 
 	const double now_s = weir_wall_s();
-	bool has_converged = true;
+	bool has_converged = true, is_restarting = false;
 
 	for (unsigned int i = 0; i < bgp->punted->len; i++)
 		weir_punted_port_poll(bgp->punted->pdata[i]);
 	WEIR_FOR_EACH_SPEAKER(speaker, bgp) {
 		weir_speaker_poll(speaker, now_s);
-		has_converged &= weir_speaker_has_converged(speaker, now_s);
+
+		const bool is_converged = weir_speaker_has_converged(speaker, now_s);
+
+		has_converged &= is_converged;
+		is_restarting |= speaker->keeps_routes_until_s != 0 && !is_converged;
 	}
+	bgp->is_restarting = is_restarting;
 	if (has_converged && !bgp->has_converged)
 		weir_bgp_notice(bgp, "BGP has converged");
 	bgp->has_converged = has_converged;

@@ -170,6 +170,12 @@ static bool awaits_more(const struct weir_speaker *speaker, double now_s)
 						 LONGEST_FLOOD_BATCH_S);
 }
 
+/* Its neighbours may have told it all that they know, while a speaker beyond them is still away. */
+static bool has_all_routes_back(const struct weir_speaker *speaker, double now_s)
+{
+	return weir_speaker_has_converged(speaker, now_s) && !speaker->bgp->is_restarting;
+}
+
 /* The first change after a quiet time is passed on soon, and a flood of them in batches. */
 static void follow_routes(struct weir_speaker *speaker, double now_s)
 {
@@ -178,8 +184,8 @@ static void follow_routes(struct weir_speaker *speaker, double now_s)
 	if (tables->changes != speaker->heard_changes)
 		speaker->heard_s = now_s;
 	speaker->heard_changes = tables->changes;
-	if (speaker->keeps_routes_until_s != 0 && (now_s >= speaker->keeps_routes_until_s ||
-						   weir_speaker_has_converged(speaker, now_s))) {
+	if (speaker->keeps_routes_until_s != 0 &&
+	    (now_s >= speaker->keeps_routes_until_s || has_all_routes_back(speaker, now_s))) {
 		speaker->keeps_routes_until_s = 0;
 		speaker->update_s = now_s;
 	}

@@ -68,6 +68,7 @@ struct weir_bgp {
 	GPtrArray *punted; /* of weir_punted_port */
 	struct weir_punted_port **punted_by_port;
 	bool has_converged;
+	bool is_restarting; /* a speaker that keeps its routes has not yet converged again */
 	bool is_frozen; /* sessions and routes are no longer followed */
 	double leaving_s; /* when weir_bgp_leave() began */
 };

@@ -304,6 +304,30 @@ def test_frr_killed_and_restarted_loses_no_frame(rig, weir, tmp_path):
     assert lost_frames(running.stop()) == 0
 
 
+def test_routes_are_kept_until_the_last_speaker_has_restarted(rig, weir, tmp_path):
+    write(tmp_path, """format = 1;
+          fabric = { topology = "leaf-spine"; leaves = 2; spines = 1; hosts_per_leaf = 1; };
+          defaults = { bgp = { unnumbered = true; }; };
+          switches = { leaf0 = { bgp = { announce = ({ prefix = "10.0.0.0/24"; }); }; }; };""")
+    rig.start_frr()
+    running = rig.start(weir, tmp_path, "serve", "lab.cfg", "--with-switch", "--slowdown", 100)
+    wait_until(lambda: next_hops(running, "leaf1", "10.0.0.0/24"))
+
+    # weir-frr starts no FRR for a speaker whose folder lacks this file.
+    present, hidden = rig.folder / "leaf0/netns.id", tmp_path / "netns.id"
+    rig.stop_frr()
+    shutil.move(present, hidden)
+    wait_until(lambda: speaker(running, "leaf1")["keeps_routes"])
+    rig.start_frr()
+    wait_until(lambda: speaker(running, "leaf1")["converged"]
+               or not speaker(running, "leaf1")["keeps_routes"])
+    assert speaker(running, "leaf1")["keeps_routes"] and next_hops(running, "leaf1", "10.0.0.0/24")
+
+    shutil.move(hidden, present)
+    wait_until(lambda: not speaker(running, "leaf1")["keeps_routes"])
+    assert next_hops(running, "leaf1", "10.0.0.0/24")
+
+
 @pytest.mark.rig
 def test_100000_routes_cost_other_traffic_nothing(rig, weir, tmp_path):
     running, announcer = stream_beside_announcer(rig, weir, tmp_path)
