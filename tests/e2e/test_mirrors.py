@@ -210,7 +210,7 @@ def test_nesting_has_a_limit(analyze):
     check(analyze(pcap([frame]))["capture"], roce_frames=1)
     report = analyze(pcap([erspan2(frame)]), code=3)
     check(report["capture"], overnested_frames=1)
-    assert "more than 8 tunnels" in report["warnings"][-1]
+    assert "more than 8 tunnel and mirror headers" in report["warnings"][-1]
 
 
 STAMPS = {

@@ -89,7 +89,7 @@ def test_what_is_not_supported_is_refused_by_name_and_changes_nothing(otg):
         ({"flows": [flow(egress_packet=udp())]}, "egress_packet: is not supported"),
         ({"flows": [flow(packet=udp() + [header("ipv6")] * 3)]}, "128 bytes are too few"),
         ({"flows": [flow(rate=choice("gbps", 101))]}, "needs 101 Gb/s"),
-        ({"flows": [flow(), flow()]}, 'named "f" too'),
+        ({"flows": [flow(), flow()]}, 'also named "f"'),
         ({"flows": [flow(str(i)) for i in range(1025)]}, "at most 1024"),
         ({"flows": [flow(str(i), packet=udp(src_port=random)) for i in range(5)]},
          "at most 262144 values"),

@@ -13,7 +13,7 @@ CPUS = sorted(os.sched_getaffinity(0))[:2]
 pytestmark = pytest.mark.skipif(len(CPUS) < 2, reason="two workers need two CPUs")
 
 SOFTWARE = ("software", TRANSPARENT)
-UNDIVIDED = "spread only its driver's work"
+UNDIVIDED = "spread only its driver's work over the workers, and not weir's own"
 WRITES = 'w = { pattern = "incast"; from = "h1"; to = "h0"; qps = 8; size = "1MB"; };'
 
 
