@@ -38,7 +38,7 @@ void draw_inference(struct pen *pen, const struct weir_lab *lab)
 	SAY(pen, " output = %u; };", between(pen, 1, 4));
 }
 
-/* In AICB's format for SimAI. */
+/* In AICB's format for SimAI. The first row has all its collectives, so that something is sent. */
 static void draw_trace(struct pen *pen, GString *file, unsigned int ranks, unsigned int pmtu_bytes)
 {
 	const unsigned int rows = between(pen, 1, 3);
@@ -56,8 +56,10 @@ static void draw_trace(struct pen *pen, GString *file, unsigned int ranks, unsig
 		for (unsigned int part = 0; part < 3; part++) {
 			g_string_append_printf(file, "\t%u", spread(pen, 1, 10000));
 			g_string_append_printf(file, "\t%s",
-					       ONE_OF(pen, "ALLREDUCE", "ALLGATHER",
-						      "REDUCESCATTER", "ALLTOALL", "NONE"));
+					       row == 0 || chance(pen, 80)
+						       ? ONE_OF(pen, "ALLREDUCE", "ALLGATHER",
+								"REDUCESCATTER", "ALLTOALL")
+						       : "NONE");
 			g_string_append_printf(file, "\t%u", spread(pen, 1, 8 * pmtu_bytes));
 		}
 		g_string_append(file, "\t100\n");

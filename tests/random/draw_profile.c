@@ -28,14 +28,22 @@ static const char *draw_acked_congestion(struct pen *pen, const struct weir_lab 
 	return chance(pen, 25) ? ONE_OF(pen, "dctcp", "dctcp", "timely") : NULL;
 }
 
+/* One that leaves room for RoCE's headers, and for telemetry. */
+static unsigned int draw_roce_pmtu(struct pen *pen, const struct weir_lab *lab)
+{
+	unsigned int pmtu_bytes = 256U << between(pen, 0, 4);
+
+	while (pmtu_bytes + 84 + lab->telemetry_bytes > lab->ports[0].mtu_bytes)
+		pmtu_bytes /= 2;
+	return pmtu_bytes;
+}
+
 static struct job draw_rc(struct pen *pen, const struct weir_lab *lab)
 {
 	const bool out_of_order = chance(pen, 25);
 	const char *acked = draw_acked_congestion(pen, lab, out_of_order);
-	struct job job = {256U << between(pen, 0, 4), !out_of_order && acked == NULL};
+	const struct job job = {draw_roce_pmtu(pen, lab), !out_of_order && acked == NULL};
 
-	while (job.pmtu_bytes + 84 + lab->telemetry_bytes > lab->ports[0].mtu_bytes)
-		job.pmtu_bytes /= 2;
 	SAY(pen, "\n    transport = { pmtu = %u;", job.pmtu_bytes);
 	SAY(pen, " congestion = \"%s\";", acked ?: ONE_OF(pen, "none", "none", "dcqcn"));
 	SAY(pen, " dcqcn = { min_rate = \"500M\"; preset = \"%s\"; };",
@@ -187,8 +195,7 @@ static void draw_collective(struct pen *pen, const struct weir_lab *lab)
 
 static void draw_in_network(struct pen *pen, const struct weir_lab *lab)
 {
-	const struct job job = {
-		.pmtu_bytes = 256U << between(pen, 0, lab->ports[0].mtu_bytes < 4200 ? 1 : 4)};
+	const struct job job = {.pmtu_bytes = draw_roce_pmtu(pen, lab)};
 
 	SAY(pen, " pattern = \"allreduce\"; algorithm = \"in-network\"; ranks = \"h%u-h%u\";",
 	    between(pen, 0, pen->hosts - 2), pen->hosts - 1);
