@@ -22,8 +22,10 @@ ROUNDS = [(("storms", "flaps", "impairments", "stalls"), 20), (("kill",), 2), ((
           (("storms",), 15), (("storms", "kill"), 5), (("impairments",), 10)]
 LEAST_ROUNDS = 3
 
-# No fault touches h0 to h3, so they may lose nothing.
+# No fault touches h0 to h3, so they may lose nothing. gen would fail a run for losses that ctl
+# causes in the switch's process, so it expects nothing, and the soak accounts for each frame.
 PROFILE = """format = 1;
+expect = [];
 transport = {{ timeout = "{timeout_us}us"; retries = 1000000; }};
 jobs = {{
   bystanders = {{ pattern = "incast"; from = "h1,h2"; to = "h0"; size = "1000TB"; }};
