@@ -4,8 +4,8 @@
 #   shipped   as it is shipped
 #   asan      under AddressSanitizer and UndefinedBehaviorSanitizer
 #   bare      without the optional libraries
-# `full` takes three times as long. It adds the tests marked `slow`, such as those that boot a guest,
-# and repeats every end-to-end test under the sanitizers.
+# `full` takes much longer. It adds the tests marked `slow`, such as those that boot a guest, and
+# repeats under the sanitizers every end-to-end test that is not marked `rig`.
 # Tests that need other people's captures take their folder from WEIR_TEST_DATA, or skip.
 # Usage: scripts/test.sh [full] [shipped|asan|bare]...     (by default all three builds)
 # shellcheck disable=SC2317 # at_once calls the functions

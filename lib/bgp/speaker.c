@@ -170,7 +170,7 @@ static bool awaits_more(const struct weir_speaker *speaker, double now_s)
 						 LONGEST_FLOOD_BATCH_S);
 }
 
-/* Its neighbours may have told it all that they know, while a speaker beyond them is still away. */
+/* A speaker can converge with its neighbours while a more distant one is still restarting. */
 static bool has_all_routes_back(const struct weir_speaker *speaker, double now_s)
 {
 	return weir_speaker_has_converged(speaker, now_s) && !speaker->bgp->is_restarting;

@@ -350,8 +350,10 @@ bool weir_sim_advance(struct weir_sim *sim, uint64_t until_ps, uint64_t max_even
 	     events += sim->window_events) {
 		if (events >= max_events)
 			return true;
-		/* An event that ends during the drain is in no region's queue, lest it prolong the
-		 * run. */
+		/*
+		 * During the drain, no region waits for a profile's event to end, since that would
+		 * prolong the run. So end it here, before whatever happens next.
+		 */
 		if (unlikely(sim->profile_event_ps < next_ps) &&
 		    weir_workload_has_stopped(workload_of(sim))) {
 			sim->now_ps = RTE_MAX(sim->now_ps, sim->profile_event_ps);

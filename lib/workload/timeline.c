@@ -21,7 +21,7 @@ struct entry {
 	uint32_t event;
 	uint32_t node; /* the router to reroute, and its table */
 	uint32_t table;
-	uint64_t cause_ps; /* when the links changed that it is rerouted for */
+	uint64_t cause_ps; /* of a reroute: the time of the link change that causes it */
 };
 
 /* What one worker has seen of one event. */
@@ -324,7 +324,7 @@ static bool applies_after_stop(const struct weir_timeline *timeline, const struc
 {
 	const struct weir_event_spec *event = &timeline->profile->events[entry->event];
 
-	/* Its table is for all links that were to be down by then, so no event may be missing. */
+	/* A reroute's table assumes all earlier events, so it is wrong once one is cancelled. */
 	if (entry->action == ACTION_REROUTE)
 		return entry->cause_ps < cutoff_ps;
 	return event->at_ps < cutoff_ps && event->kind != WEIR_EVENT_STUCK_PAUSE;
